@@ -1,0 +1,21 @@
+# Slots, and a filter that keeps what matters of them, in front of MuZero.
+extends: muzero
+agent:
+  encoder: {class_path: PatchEncoder, init_args: {dim: 32}}
+  slots: {class_path: SlotAttention, init_args: {slots: 12, iterations: 1, hidden: 64, sharpness: 2}}
+  filter: {class_path: PISoftAttention, init_args: {queries: 24}}
+  objectives:
+    reconstruction:
+      class_path: ReconstructionObjective
+      init_args: {decoder: {class_path: PatchDecoder}, weight: 30, fraction: 0.25}
+
+paper:
+  agent:
+    encoder: {class_path: ConvEncoder, init_args: {dim: 64}}
+    slots: {init_args: {slots: 8, iterations: 3, hidden: 128, sampled: true, sharpness: 1.0}}
+    filter: {init_args: {queries: 64}}
+    objectives:
+      reconstruction:
+        init_args: {decoder: {class_path: SpatialBroadcastDecoder}, weight: 0.5, fraction: 1.0}
+  learner: {init_args: {weight: 0.5}}
+  training: {warmup_steps: 40_000}  # 10,000 updates

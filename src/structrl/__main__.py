@@ -1,0 +1,5 @@
+import sys
+
+from structrl.cli import main
+
+sys.exit(main())

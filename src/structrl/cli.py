@@ -1,0 +1,146 @@
+"""The `structrl` command. Torch is imported only by the subcommands that need it."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from shlex import quote
+from typing import Any
+
+import structrl
+from structrl.catalog import BLOCKS
+from structrl.config import files
+from structrl.errors import UserError, suggestion
+
+TRAIN_OPTIONS = ("--out", "--seed", "--steps", "--device")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        overrides = _take_overrides(words) if words[:1] == ["train"] else {}
+        arguments = _parser().parse_args(words, Namespace(overrides=overrides))
+        arguments.command(arguments)
+    except UserError as error:
+        print(f"structrl: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser("structrl", description="Blocks and recipes for structured RL.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any, epilog: str | None = None) -> ArgumentParser:
+        text = run.__doc__
+        added = commands.add_parser(
+            name, help=text, description=text, epilog=epilog, allow_abbrev=False
+        )
+        added.set_defaults(command=run)
+        return added
+
+    train = command("train", _train, "Set any key of the recipe with --dotted.key VALUE.")
+    train.add_argument("agent", metavar="AGENT", help="a recipe's name or a file's path")
+    train.add_argument("task", metavar="TASK", help="the same, or a Gymnasium id")
+    train.add_argument(
+        "layers", metavar="LAYER", nargs="*", default=[], help="more recipes, or 'paper'"
+    )
+    train.add_argument("--out", metavar="DIR", help="a new directory (default: one under runs/)")
+    train.add_argument("--seed", metavar="N", type=files.parse_value, help="default: 0")
+    train.add_argument("--steps", metavar="N", type=files.parse_value, help="environment steps")
+    train.add_argument("--device", metavar="D", help="default: cpu")
+
+    evaluate = command("eval", _evaluate)
+    evaluate.add_argument("run", metavar="DIR", help="a run's directory")
+    evaluate.add_argument("--episodes", metavar="N", type=int, default=500, help="default: 500")
+    evaluate.add_argument(
+        "--split", choices=("train", "test"), default="test", help="default: test"
+    )
+    evaluate.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
+    evaluate.add_argument("--device", metavar="D", default="cpu", help="default: cpu")
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    evaluate.add_argument(
+        "--allow", metavar="MODULE", action="append", default=[], help="a module the run may import"
+    )
+
+    command("list", _list)
+    return parser
+
+
+def _take_overrides(words: list[str]) -> dict[str, Any]:
+    """Remove each `--dotted.key VALUE` from `words`, since argparse cannot know the keys."""
+    overrides: dict[str, Any] = {}
+    remaining, options = iter(words[1:]), []
+    del words[1:]
+    for word in remaining:
+        key, equals, value = word.partition("=")
+        if not key.startswith("--") or key == "--help":
+            words.append(word)
+            continue
+        if "." not in key and key not in TRAIN_OPTIONS:
+            raise UserError(f"unknown option {key}. {suggestion(key, TRAIN_OPTIONS)}")
+        if not equals and (value := next(remaining, "--")).startswith("--"):
+            raise UserError(f"{key} needs a value")
+        if key in TRAIN_OPTIONS:
+            options.append(f"{key}={value}")
+        else:
+            overrides[key[2:]] = files.parse_value(value)
+    # Argparse loses track of the layers when an option stands among them.
+    words += options
+    return overrides
+
+
+def _train(arguments: Namespace) -> None:
+    """Train an agent on a task, and print the run's directory."""
+    run = structrl.train(
+        arguments.agent,
+        arguments.task,
+        *arguments.layers,
+        out=arguments.out,
+        seed=arguments.seed,
+        steps=arguments.steps,
+        device=arguments.device,
+        overrides=arguments.overrides,
+    )
+    print(f"Done. To score it: structrl eval {quote(str(run))}", file=sys.stderr)
+    print(run)
+
+
+def _evaluate(arguments: Namespace) -> None:
+    """Score a run's agent."""
+    result = structrl.evaluate(
+        arguments.run,
+        episodes=arguments.episodes,
+        split=arguments.split,
+        seed=arguments.seed,
+        allow=arguments.allow,
+        device=arguments.device,
+    )
+    if arguments.json:
+        print(json.dumps(result._asdict()))
+        return
+    print(f"{result.episodes} {arguments.split} episodes")
+    scores = {
+        "mean return": result.mean_return,
+        "success rate": result.success_rate,
+        "slot ARI": result.slot_ari,
+    }
+    for name, score in scores.items():
+        if score is not None:
+            print(f"  {name:<14}{score:.3f}")
+
+
+def _list(_: Namespace) -> None:
+    """List the recipes and the blocks."""
+    agents, tasks = files.built_in("agents"), files.built_in("tasks")
+    sections = {
+        "Agents": {name: files.summary(path) for name, path in agents.items()},
+        "Tasks": {name: files.summary(path) for name, path in tasks.items()},
+        "Layers": {"paper": "The published sizes and settings, which need a GPU."},
+        "Blocks": {package: ", ".join(names) for package, names in BLOCKS.items()},
+    }
+    for title, rows in sections.items():
+        width = max(map(len, rows))
+        print(title, *(f"  {name:<{width}}  {text}" for name, text in rows.items()), sep="\n")

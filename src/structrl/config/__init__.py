@@ -1,0 +1,1 @@
+"""From recipes to objects. Finding and reading recipes imports no torch."""

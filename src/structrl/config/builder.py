@@ -1,0 +1,97 @@
+"""Building one object from its place in a recipe."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from inspect import isclass
+from typing import Any
+
+from torch import nn
+
+from structrl import protocols
+from structrl.config.classes import convert, find_class, parameters
+from structrl.config.recipe import Key, Recipe
+from structrl.errors import suggestion
+
+
+def build_block(recipe: Recipe, key: Key, spec: Any, kind: Any, **known: Any) -> tuple[Any, Any]:
+    """Build the `kind` of block that `spec` describes, giving it what it takes of `known`.
+
+    Return the block, and `spec` with every default written out.
+    """
+    if isinstance(spec, str):
+        spec = {"class_path": spec}
+    if not isinstance(spec, dict):
+        raise recipe.error(key, f"expected a block with a class_path, not {spec!r}")
+    require_known(recipe, key, spec, ("class_path", "init_args"))
+    if "class_path" not in spec:
+        raise recipe.error(key, "a block needs a class_path")
+    with recipe.blame(key, ("class_path",)):
+        cls = find_class(spec["class_path"], recipe.trusted)
+    if not _can_be(cls, kind):
+        problem = f"{cls.__name__} is no {kind.__name__}"
+        raise recipe.error(key, problem, ("class_path",))
+    given = spec.get("init_args") or {}
+    block, arguments = _construct(recipe, key, ("init_args",), cls, given, known)
+    return block, {"class_path": spec["class_path"], "init_args": arguments}
+
+
+def build_section(recipe: Recipe, name: str, cls: type) -> tuple[Any, dict[str, Any]]:
+    """Build the dataclass of a section that has no `class_path`, and write it out in full."""
+    section, _ = _construct(recipe, (name,), (), cls, recipe.data.get(name) or {}, {})
+    return section, asdict(section)
+
+
+def require_known(recipe: Recipe, key: Key, given: Any, names: Iterable[str]) -> None:
+    if not isinstance(given, dict):
+        raise recipe.error(key, f"expected a mapping of keys to values, not {given!r}")
+    for name in given:
+        if name not in names:
+            problem = f"unknown key {name!r}. {suggestion(str(name), names)}"
+            raise recipe.error(key, problem, (name,))
+
+
+def _construct(
+    recipe: Recipe, key: Key, under: Key, cls: type, given: Any, known: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    takes = parameters(cls)
+    free = {name: parameter for name, parameter in takes.items() if name not in known}
+    if not under or not isinstance(given, dict):
+        require_known(recipe, key, given, free)
+    for name in given:
+        if name in takes and name not in free:
+            problem = f"{name} follows from the rest of the recipe, so leave it out"
+            raise recipe.error(key, problem, (*under, name))
+        if name not in takes:
+            hint = suggestion(str(name), free, also=("class_path", "init_args"))
+            problem = f"{cls.__name__} has no argument {name!r}. {hint}"
+            raise recipe.error(key, problem, (*under, name))
+
+    arguments = {name: value for name, value in known.items() if name in takes}
+    written = {}
+    for name, parameter in free.items():
+        if name not in given:
+            if parameter.default is parameter.empty:
+                raise recipe.error(key, f"{cls.__name__} needs the argument {name!r}")
+            if isinstance(parameter.default, int | float | str | None):
+                written[name] = parameter.default
+        elif _is_protocol(parameter.annotation):
+            arguments[name], written[name] = build_block(
+                recipe, (*key, *under, name), given[name], parameter.annotation, **known
+            )
+        else:
+            written[name] = given[name]
+            with recipe.blame(key, under):
+                arguments[name] = convert(cls, name, given[name])
+    with recipe.blame(key, under):
+        return cls(**arguments), written
+
+
+def _is_protocol(annotation: Any) -> bool:
+    return isclass(annotation) and annotation.__module__ == protocols.__name__
+
+
+def _can_be(cls: type, kind: Any) -> bool:
+    if not _is_protocol(kind):
+        return issubclass(cls, kind)
+    methods = [name for name in vars(kind) if not name.startswith("_")]
+    return issubclass(cls, nn.Module) and all(hasattr(cls, name) for name in methods)

@@ -1,0 +1,119 @@
+"""Stacking an agent, a task and further layers into one recipe."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+import structrl.envs  # noqa: F401  (registers our tasks)
+from structrl.config import files
+from structrl.config.classes import find_class, parameters
+from structrl.config.files import Name
+from structrl.config.recipe import Key, Recipe
+from structrl.errors import UserError, suggestion
+
+PAPER = "paper"
+SECTIONS = ("agent", "learner", "replay", "task", "training")
+
+
+class Layer(NamedTuple):
+    source: str
+    data: Any
+
+
+def compose(
+    agent: Name, task: Name, layers: Sequence[Name] = (), overrides: Mapping[str, Any] = {}
+) -> Recipe:
+    """Merge the named recipes and then the dotted `overrides`. A later one wins."""
+    paper = PAPER in layers
+    stack = [*_read(_find(agent, "agent", "agents"), paper), *_task_layers(task, paper)]
+    for name in layers:
+        if name != PAPER:
+            stack += _read(_find(name, "layer", "agents", "tasks", also=[PAPER]), paper)
+    for dotted, value in overrides.items():
+        for name in reversed(dotted.split(".")):
+            value = {name: value}
+        stack.append(Layer(f"--{dotted}", value))
+
+    recipe = Recipe()
+    for source, data in stack:
+        if not isinstance(data, dict):
+            raise UserError(f"{source}: expected a mapping of keys to values, not {data!r}")
+        for name, value in data.items():
+            if name not in SECTIONS:
+                hint = suggestion(str(name), (*SECTIONS, "extends", PAPER))
+                raise UserError(f"{source}: unknown key {name!r}. {hint}")
+            _merge(recipe, recipe.data, (name,), value, source)
+    return recipe
+
+
+def _find(
+    name: Name, role: str, *kinds: files.Kind, also: Sequence[str] = (), beside: Path = Path()
+) -> Path:
+    if path := files.find(name, *kinds, beside=beside):
+        return path
+    if Path(name).suffix in (".yaml", ".yml"):
+        raise UserError(f"there is no recipe file {beside / name}")
+    hint = suggestion(str(name), files.built_in(*kinds), also)
+    raise UserError(f"unknown {role} {str(name)!r}. {hint}")
+
+
+def _task_layers(task: Name, paper: bool) -> Iterator[Layer]:
+    name = str(task)
+    is_id = name in gym.registry or (":" in name and not name.endswith((".yaml", ".yml")))
+    if is_id:
+        return iter([Layer(name, {"task": {"id": name}})])
+    return _read(_find(task, "task", "tasks", also=list(gym.registry)), paper)
+
+
+def _read(path: Path, paper: bool, children: tuple[Path, ...] = ()) -> Iterator[Layer]:
+    """The layers of a file: its parent's, its own, then its `paper` section."""
+    if path.resolve() in (child.resolve() for child in children):
+        raise UserError(f"extends goes in a circle: {' → '.join(map(str, (*children, path)))}")
+    data = files.read(path)
+    source = path.name if path.is_relative_to(files.BUILT_IN) else str(path)
+    if (parent := data.pop("extends", None)) is not None:
+        try:
+            found = _find(str(parent), "recipe", "agents", "tasks", beside=path.parent)
+        except UserError as error:
+            raise UserError(f"{source}: extends: {error}") from error
+        yield from _read(found, paper, (*children, path))
+    published = data.pop(PAPER, None) or {}
+    yield Layer(source, data)
+    if paper:
+        yield Layer(f"{source} ({PAPER})", published)
+
+
+def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: str) -> None:
+    name, old = key[-1], into.get(key[-1])
+    recipe.sources[key] = source
+    if _is_block(old) and isinstance(value, str):
+        value = {"class_path": value}
+    if not isinstance(value, dict):
+        into[name] = value
+        return
+    if not isinstance(old, dict):
+        old = into[name] = {}
+    if _is_block(old) or _is_block(value):
+        value = _spelled_out(recipe, key, value)
+        if _is_block(old) and value.get("class_path", old["class_path"]) != old["class_path"]:
+            with recipe.blame(key):
+                taken = parameters(find_class(value["class_path"]))
+            old["init_args"] = {k: v for k, v in old.get("init_args", {}).items() if k in taken}
+    for inner, item in value.items():
+        _merge(recipe, old, (*key, str(inner)), item, source)
+
+
+def _is_block(value: Any) -> bool:
+    return isinstance(value, dict) and "class_path" in value
+
+
+def _spelled_out(recipe: Recipe, key: Key, block: dict[str, Any]) -> dict[str, Any]:
+    """Move arguments that stand beside `class_path` into `init_args`."""
+    loose = dict(block)
+    named = {"class_path": loose.pop("class_path")} if "class_path" in loose else {}
+    arguments = loose.pop("init_args", None) or {}
+    if not isinstance(arguments, dict):
+        raise recipe.error(key, f"init_args must be a mapping, not {arguments!r}")
+    return named | {"init_args": arguments | loose}

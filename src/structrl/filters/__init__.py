@@ -1,0 +1,6 @@
+"""From a set of slots to the state that is reasoned about."""
+
+from structrl.filters.attention import PISoftAttention, TopKSemiHard
+from structrl.filters.pass_through import PassThrough
+
+__all__ = ["PISoftAttention", "PassThrough", "TopKSemiHard"]

@@ -1,0 +1,14 @@
+import torch
+from torch import Tensor, nn
+
+from structrl.protocols import Filtered
+
+
+class PassThrough(nn.Module):
+    """Keep every slot, in the order given: the paper's agent with no filter."""
+
+    def forward(self, slots: Tensor) -> Filtered:
+        """Return slots `[batch, slots, dim]` as they are, each with its whole weight on itself."""
+        batch, count, _ = slots.shape
+        weights = torch.eye(count, dtype=slots.dtype, device=slots.device)
+        return Filtered(state=slots, weights=weights.expand(batch, -1, -1))

@@ -1,0 +1,89 @@
+"""Small layers that several kinds of block share."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from structrl.errors import UserError, require_at_least
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    """Linear layers through `widths`, with a ReLU between each two."""
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def normed_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    """A convolution and a batch norm."""
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+
+
+def patch_grid(shape: Sequence[int], patch: int) -> tuple[int, int]:
+    """Count the rows and columns of patches in an image of `shape`."""
+    if len(shape) != 3:
+        raise UserError(f"needs images [channels, height, width], not shape {list(shape)}")
+    require_at_least(1, patch=patch)
+    _, height, width = shape
+    if height % patch or width % patch:
+        raise UserError(f"{patch}×{patch} patches do not tile a {height}×{width} image")
+    return height // patch, width // patch
+
+
+class ResidualBlock(nn.Module):
+    """Two 3×3 convolutions around a shortcut."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            normed_conv(inputs, outputs, stride=stride), nn.ReLU(), normed_conv(outputs, outputs)
+        )
+        reshapes = stride > 1 or inputs != outputs
+        self.shortcut = normed_conv(inputs, outputs, stride=stride) if reshapes else nn.Identity()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(self.shortcut(features) + self.body(features))
+
+
+class PositionEmbedding(nn.Module):
+    """A learned vector for each cell of a grid: a linear map of (y, x, 1−y, 1−x)."""
+
+    coordinates: Tensor
+
+    def __init__(self, rows: int, columns: int, dim: int, waves: int = 0, conj: float | None = None) -> None:
+        super().__init__()
+        yx = torch.cartesian_prod(torch.linspace(0, 1, rows), torch.linspace(0, 1, columns))
+        phase = (torch.pi * yx[..., None] * torch.arange(1, waves + 1)).flatten(1)
+        coordinates = torch.cat([yx, 1 - yx, phase.cos()], dim=1)
+        if conj is not None:
+            f = torch.arange(waves + 1)
+            basis = (torch.pi * yx[..., None] * f).cos()
+            amp = (1 + f[:, None] ** 2 + f**2) ** (-conj / 2)
+            coordinates = (basis[:, 0, :, None] * basis[:, 1, None] * amp / amp.square().mean().sqrt() * 1.2).flatten(1)
+        self.register_buffer("coordinates", coordinates, persistent=False)
+        self.project = nn.Linear(coordinates.shape[1], dim)
+
+    def forward(self) -> Tensor:
+        """Return `[rows·columns, dim]`, row by row."""
+        embedding: Tensor = self.project(self.coordinates)
+        return embedding
+
+
+class PatchEmbedding(nn.Module):
+    """A linear map of each square patch of an image in [0, 1], centred on mid-grey."""
+
+    def __init__(self, channels: int, dim: int, patch: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(
+            torch.empty(dim, channels, 1, 1).uniform_(-0.6, 0.6).repeat(1, 1, patch, patch)
+        )
+        self.bias = nn.Parameter(torch.empty(dim).uniform_(-0.6, 0.6))
+        self.patch = patch
+
+    def forward(self, image: Tensor) -> Tensor:
+        """Map `[batch, channels, height, width]` to `[batch, dim, rows, columns]`."""
+        # Adam moves each weight at one pace, so a sum over the pixels would learn patch² too fast.
+        weight = self.weight * (4 / self.patch**2)
+        return torch.conv2d(image, weight, self.bias - weight.sum(dim=(1, 2, 3)) / 2, self.patch)

@@ -1,0 +1,70 @@
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from structrl.agents import PlanningAgent, ReconstructionObjective
+from structrl.agents.planning import mode
+from structrl.envs.task import Envs
+from structrl.errors import require_at_least
+from structrl.training.episodes import Episode, Playthrough, mean_return, success_rate
+from structrl.training.segmentation import foreground_ari
+
+
+class Evaluation(NamedTuple):
+    episodes: int
+    mean_return: float
+    success_rate: float | None
+    """`None` for a task with no notion of success."""
+    slot_ari: float | None = None
+    """How well the decoder's masks match the true objects, if there are both."""
+
+
+def play(
+    policy: Callable[[NDArray[Any]], NDArray[Any]],
+    envs: Envs,
+    episodes: int,
+    seed: int = 0,
+    watch: Callable[[NDArray[Any], NDArray[np.bool_]], None] | None = None,
+) -> Evaluation:
+    """Score a function from observations to actions.
+
+    `watch` is shown each batch of observations, and which of them belong to a scored episode.
+    """
+    require_at_least(1, episodes=episodes)
+    require_at_least(0, seed=seed)
+    # Each environment plays a fixed share: the first episodes to end would be the short ones.
+    owed = np.bincount(np.arange(episodes) % envs.num_envs, minlength=envs.num_envs)
+    game = Playthrough(envs, seed)
+    scored: list[Episode] = []
+    while owed.any():
+        if watch:
+            watch(game.observation, game.playing & (owed > 0))
+        for episode in game.step(policy(game.observation)).finished:
+            if owed[episode.env]:
+                owed[episode.env] -= 1
+                scored.append(episode)
+    return Evaluation(len(scored), mean_return(scored), success_rate(scored))
+
+
+@torch.no_grad()
+def evaluate(agent: PlanningAgent, envs: Envs, episodes: int, seed: int = 0) -> Evaluation:
+    """Score an agent's greedy play, and its slots on every frame in which it acts."""
+    segmentation = getattr(envs, "segmentation", None)
+    objectives = agent.objectives.values()
+    decoder = next((x.decoder for x in objectives if isinstance(x, ReconstructionObjective)), None)
+    scores: list[float] = []
+
+    def score_slots(frames: NDArray[Any], scored: NDArray[np.bool_]) -> None:
+        if decoder and segmentation and scored.any():
+            slots = agent.perception(torch.from_numpy(frames[scored]).to(agent.device)).slots
+            guesses = decoder(slots).masks.max(dim=1).indices.numpy(force=True)
+            scores.extend(map(foreground_ari, segmentation()[scored], guesses))
+
+    # Sampled slots draw from torch's generator, which must not disturb a run that is under way.
+    with mode(agent, training=False), torch.random.fork_rng():
+        torch.manual_seed(seed)
+        result = play(lambda frames: agent.act(frames)[0], envs, episodes, seed, score_slots)
+    return result._replace(slot_ari=float(np.mean(scores)) if scores else None)

@@ -1,0 +1,57 @@
+"""Tasks small enough to work out on paper, and settings that make a run take a moment."""
+
+import gymnasium as gym
+import numpy as np
+
+QUICK = {
+    "training.steps": 64,
+    "training.envs": 4,
+    "training.batch_size": 4,
+    "training.steps_per_update": 8,
+    "replay.capacity": 256,
+}
+VECTORS = {"agent.encoder": {"class_path": "MLPEncoder", "init_args": {"dim": 16}}}
+
+
+class Counter(gym.Env):
+    """Pays 1 a step for `length` steps. It shows the step's number, unless it is `blind`."""
+
+    observation_space = gym.spaces.Box(0, np.inf, (1,), np.float32)
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, length=2, terminates=False, blind=False):
+        self.length, self.terminates, self.blind = length, terminates, blind
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.count += 1
+        over = self.count == self.length
+        observation = np.array([0 if self.blind else self.count], np.float32)
+        return observation, 1.0, over and self.terminates, over and not self.terminates, {}
+
+
+class Corridor(gym.Env):
+    """Pays 1 for the actions 1, 0, 1 in a row. A wrong one ends the episode."""
+
+    observation_space = gym.spaces.Box(0, 1, (4,), np.float32)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 0
+        return np.eye(4, dtype=np.float32)[0], {}
+
+    def step(self, action):
+        right = bool(action != self.place % 2)
+        self.place += right
+        won = self.place == 3
+        observation = np.eye(4, dtype=np.float32)[self.place]
+        return observation, float(won), won or not right, False, {"is_success": won}
+
+
+gym.register("Counter-v0", Counter)
+gym.register("Corridor-v0", Corridor)
