@@ -82,7 +82,9 @@ def test_the_target_network_follows_every_so_often():
 def test_clipped_rewards_are_learned_as_one():
     batch = make_batch([5, 5], [True, True])._replace(reward=torch.ones(2, 5))
     learner = s.MuZeroLearner(make_agent(), unroll=2, n_step=3, clip_rewards=True)
-    assert_close(deepcopy(learner).update(batch._replace(reward=9 * batch.reward)), learner.update(batch))
+    assert_close(
+        deepcopy(learner).update(batch._replace(reward=9 * batch.reward)), learner.update(batch)
+    )
 
 
 def test_importance_weights_scale_the_losses():

@@ -67,15 +67,15 @@ class Node:
             return bonus if prior else -inf
         return (child.q() - low) / max(spread, 0.05) + bonus / (1 + len(child.returns))
 
-    def simulate(self, seen, normalize):
-        if self.discount == 0:
-            self.returns.append(0.0)
+    def simulate(self, seen, normalize, depth):
+        if self.discount == 0 or depth == 0:
+            self.returns.append(self.returns[0])
             return
         siblings = [self.value(), *(child.q() for child in self.children.values())]
         scale = seen if normalize == "tree" else siblings
         action = max(range(self.table.logits.shape[1]), key=lambda a: self.score(a, scale))
         if action in self.children:
-            self.children[action].simulate(seen, normalize)
+            self.children[action].simulate(seen, normalize, depth - 1)
         else:
             step = (part.item() for part in self.table.step(self.state, action))
             self.children[action] = Node(self.table, *step)
@@ -88,15 +88,17 @@ ROOT = tensor([0])
 
 
 @pytest.mark.parametrize("normalize", ["siblings", "tree"])
-@given(seed=st.integers(0, 999), simulations=st.integers(1, 40))
-def test_search_equals_the_textbook_one(normalize, seed, simulations):
+@given(
+    seed=st.integers(0, 999), simulations=st.integers(1, 40), depth=st.sampled_from([None, 1, 2])
+)
+def test_search_equals_the_textbook_one(normalize, seed, simulations, depth):
     table = Table.random(seed)
-    search = MCTS(simulations, normalize=normalize, min_q_range=0.05)
+    search = MCTS(simulations, normalize=normalize, min_q_range=0.05, max_depth=depth)
     plan = search(table, torch.arange(3), explore=False)
     for row in range(3):
         root, seen = Node(table, row), []
         for _ in range(simulations):
-            root.simulate(seen, normalize)
+            root.simulate(seen, normalize, depth or inf)
         visits = [len(root.children[a].returns) if a in root.children else 0 for a in range(5)]
         assert plan.visits[row].tolist() == visits
         assert plan.value[row].item() == pytest.approx(root.value(), abs=1e-4)

@@ -24,7 +24,9 @@ both_models = pytest.mark.parametrize("agent", ["muzero", "model-free"])
 
 
 def test_the_last_observation_is_stored_and_the_reset_is_neither_stored_nor_counted():
-    recipe = compose("muzero", "Counter-v0", overrides=QUICK | VECTORS | {"learner.bootstrap": "target"})
+    recipe = compose(
+        "muzero", "Counter-v0", overrides=QUICK | VECTORS | {"learner.bootstrap": "target"}
+    )
     experiment = build_experiment(recipe)
     learner, replay = build_learning(recipe, experiment)
     trainer = Trainer(learner, replay, experiment.task.make(4, "train", 0), experiment.settings)

@@ -9,9 +9,11 @@ agent:
        noise_fraction: 0.5, noise_alpha: 2.0, temperature: 0.25}
 learner:
   class_path: MuZeroLearner
-  init_args: {unroll: 2, n_step: 2, bootstrap: search, learning_rate: 2e-3, weight_decay: 0.1}
+  init_args:
+    {unroll: 2, n_step: 2, bootstrap: search, learning_rate: 2e-3, beta2: 0.95, weight_decay: 0.1}
 replay: {class_path: PrioritizedReplay, init_args: {capacity: 50_000}}
-training: {steps: 600_000, discount: 0.95, threads: 1, envs: 128, batch_size: 64, steps_per_update: 32}
+training:
+  {steps: 500_000, discount: 0.95, threads: 1, envs: 128, batch_size: 64, steps_per_update: 32}
 
 paper:
   agent:
@@ -23,9 +25,9 @@ paper:
          noise_fraction: 0.25, noise_alpha: 0.3}
   learner:
     init_args:
-      {unroll: 5, n_step: 5, bootstrap: target, target_every: 100, weight: 1.0,
-       learning_rate: 1e-4, weight_decay: 1e-4, clip_rewards: true}
-  replay: {init_args: {capacity: 1_000_000, alpha: 0.6, beta: 0.4}}
+      {unroll: 5, n_step: 5, bootstrap: target, clip_rewards: true,
+       learning_rate: 1e-4, beta2: 0.999, weight_decay: 1e-4, decoupled_decay: false}
+  replay: {init_args: {capacity: 1_000_000}}
   training:
     {steps: 1_000_000, discount: 0.99, threads: null, envs: 8, batch_size: 256,
      steps_per_update: 4, warmup_steps: 0, decay_to: 1.0}

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from structrl.errors import UserError, require_at_least
 
+_MOST_WAVES = 16
+
 
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers through `widths`, with a ReLU between each two."""
@@ -48,37 +50,52 @@ class ResidualBlock(nn.Module):
 
 
 class PositionEmbedding(nn.Module):
-    """A learned vector for each cell of a grid: a linear map of (y, x, 1−y, 1−x)."""
+    """A vector for each cell of a grid: a learned linear map of its fixed `features[cells,F]`."""
 
-    coordinates: Tensor
+    features: Tensor
 
-    def __init__(self, rows: int, columns: int, dim: int, waves: int = 0, conj: float | None = None) -> None:
+    def __init__(self, features: Tensor, dim: int) -> None:
         super().__init__()
-        yx = torch.cartesian_prod(torch.linspace(0, 1, rows), torch.linspace(0, 1, columns))
-        phase = (torch.pi * yx[..., None] * torch.arange(1, waves + 1)).flatten(1)
-        coordinates = torch.cat([yx, 1 - yx, phase.cos()], dim=1)
-        if conj is not None:
-            f = torch.arange(waves + 1)
-            basis = (torch.pi * yx[..., None] * f).cos()
-            amp = (1 + f[:, None] ** 2 + f**2) ** (-conj / 2)
-            coordinates = (basis[:, 0, :, None] * basis[:, 1, None] * amp / amp.square().mean().sqrt() * 1.2).flatten(1)
-        self.register_buffer("coordinates", coordinates, persistent=False)
-        self.project = nn.Linear(coordinates.shape[1], dim)
+        self.register_buffer("features", features, persistent=False)
+        self.project = nn.Linear(features.shape[1], dim)
 
     def forward(self) -> Tensor:
-        """Return `[rows·columns, dim]`, row by row."""
-        embedding: Tensor = self.project(self.coordinates)
+        """Return `[cells, dim]`."""
+        embedding: Tensor = self.project(self.features)
         return embedding
 
 
+def ramps(rows: int, columns: int) -> Tensor:
+    """Slot Attention's features of a cell, row by row: (y, x, 1−y, 1−x)."""
+    yx = torch.cartesian_prod(torch.linspace(0, 1, rows), torch.linspace(0, 1, columns))
+    return torch.cat([yx, 1 - yx], dim=1)
+
+
+def waves(rows: int, columns: int) -> Tensor:
+    """Features of a cell, row by row: products of a cosine down and a cosine across the grid.
+
+    Short waves tell one cell from the next, which ramps do poorly. They are kept weak so that
+    neighbours stay alike, and a place that training never used is still understood.
+    """
+    down, across = (torch.arange(min(side, _MOST_WAVES)) for side in (rows, columns))
+    features = torch.kron(
+        torch.outer(torch.linspace(0, torch.pi, rows), down).cos(),
+        torch.outer(torch.linspace(0, torch.pi, columns), across).cos(),
+    )
+    strength = (1 + down[:, None] ** 2 + across**2).flatten() ** -0.6
+    return features * strength * (1.2 / strength.square().mean().sqrt())
+
+
 class PatchEmbedding(nn.Module):
-    """A linear map of each square patch of an image in [0, 1], centred on mid-grey."""
+    """A linear map of each square patch of an image in [0, 1], centred on mid-grey.
+
+    It starts as a map of the patch's mean colour, and learns what else to see.
+    """
 
     def __init__(self, channels: int, dim: int, patch: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(
-            torch.empty(dim, channels, 1, 1).uniform_(-0.6, 0.6).repeat(1, 1, patch, patch)
-        )
+        colours = torch.empty(dim, channels, 1, 1).uniform_(-0.6, 0.6)
+        self.weight = nn.Parameter(colours.repeat(1, 1, patch, patch))
         self.bias = nn.Parameter(torch.empty(dim).uniform_(-0.6, 0.6))
         self.patch = patch
 

@@ -22,8 +22,10 @@ class MuZeroLearner:
             one observation of each window and not all, but goes stale in a large replay.
         target_every: Updates between copies of the agent to the target network.
         weight: The weight of the simulator's losses: the paper's β.
-        learning_rate: AdamW's.
-        weight_decay: AdamW's.
+        learning_rate: Adam's.
+        beta2: The decay of Adam's mean squared gradient.
+        weight_decay: Its strength.
+        decoupled_decay: Decay the weights as AdamW does, and not through the loss.
         max_gradient_norm: Larger gradients are scaled down to this.
         clip_rewards: Learn from rewards clipped to [−1, 1].
     """
@@ -38,7 +40,9 @@ class MuZeroLearner:
         target_every: int = 100,
         weight: float = 1.0,
         learning_rate: float = 1e-3,
+        beta2: float = 0.999,
         weight_decay: float = 1e-4,
+        decoupled_decay: bool = True,
         max_gradient_norm: float = 10.0,
         clip_rewards: bool = False,
     ) -> None:
@@ -46,6 +50,8 @@ class MuZeroLearner:
         require_at_least(0, unroll=unroll, weight=weight, weight_decay=weight_decay)
         require_at_least(1, n_step=n_step, target_every=target_every)
         require_positive(learning_rate=learning_rate, max_gradient_norm=max_gradient_norm)
+        if not 0 <= beta2 < 1:
+            raise UserError(f"beta2 must be at least 0 and below 1, not {beta2}")
         if bootstrap not in ("target", "search"):
             raise UserError(f"bootstrap must be 'target' or 'search', not {bootstrap!r}")
         self.agent = agent
@@ -58,8 +64,9 @@ class MuZeroLearner:
         self.max_gradient_norm = max_gradient_norm
         self.clip_rewards = clip_rewards
         self.parameters = list(agent.parameters())
-        self.optimizer = torch.optim.AdamW(
-            self.parameters, learning_rate, (0.9, 0.95), weight_decay=weight_decay, fused=True
+        adam = torch.optim.AdamW if decoupled_decay else torch.optim.Adam
+        self.optimizer = adam(
+            self.parameters, learning_rate, (0.9, beta2), weight_decay=weight_decay, fused=True
         )
         self.updates = 0
 
@@ -98,7 +105,7 @@ class MuZeroLearner:
 
     @torch.no_grad()
     def _targets(self, batch: Batch) -> Targets:
-        if batch.policy is None:
+        if (policy := batch.policy) is None:
             raise UserError("MuZeroLearner needs batch.policy: the search's policy at each step")
         if batch.action.shape[1] < self.window or batch.observation.shape[1] < self.frames:
             raise UserError(
@@ -107,9 +114,8 @@ class MuZeroLearner:
             )
         if self.clip_rewards:
             batch = batch._replace(reward=batch.reward.clamp(-1, 1))
-        assert batch.policy is not None
         value_t = self._bootstrap_values(batch)
-        return unroll_targets(batch, batch.policy, value_t, self.discount, self.unroll, self.n_step)
+        return unroll_targets(batch, policy, value_t, self.discount, self.unroll, self.n_step)
 
     def _bootstrap_values(self, batch: Batch) -> Tensor:
         """The value `[B,T]` of what each step leads to, wherever a target bootstraps from it."""

@@ -88,6 +88,9 @@ def _read(path: Path, paper: bool, children: tuple[Path, ...] = ()) -> Iterator[
 def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: str) -> None:
     name, old = key[-1], into.get(key[-1])
     recipe.sources[key] = source
+    # Objectives have names of the user's choice, so nothing later would notice this slip.
+    if key[:-1] == ("agent", "objectives") and value is None and name not in into:
+        raise recipe.error(key, f"there is no such objective to remove. {suggestion(name, into)}")
     if _is_block(old) and isinstance(value, str):
         value = {"class_path": value}
     if not isinstance(value, dict):

@@ -2,18 +2,18 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from structrl.errors import require_at_least
-from structrl.layers import PositionEmbedding, mlp, patch_grid
+from structrl.layers import PositionEmbedding, mlp, patch_grid, ramps
 
 
 class ConvEncoder(nn.Module):
-    """A token for each pixel, which knows its place (Locatello et al., Appendix E)."""
+    """A token for each pixel, which knows its place, as in the Slot Attention paper."""
 
     def __init__(
         self, shape: tuple[int, ...] = (3, 64, 64), dim: int = 64, layers: int = 4
     ) -> None:
         super().__init__()
         require_at_least(1, dim=dim, layers=layers)
-        self.position = PositionEmbedding(*patch_grid(shape, 1), dim)
+        self.position = PositionEmbedding(ramps(*patch_grid(shape, 1)), dim)
         self.convolutions = nn.Sequential()
         for inputs in [shape[0]] + [dim] * (layers - 1):
             self.convolutions.append(nn.Conv2d(inputs, dim, 5, padding=2)).append(nn.ReLU(True))

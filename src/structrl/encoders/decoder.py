@@ -4,14 +4,14 @@ from einops import rearrange, repeat
 from torch import Tensor, nn
 
 from structrl.errors import require_at_least
-from structrl.layers import PositionEmbedding, patch_grid
+from structrl.layers import PositionEmbedding, patch_grid, ramps, waves
 from structrl.protocols import Reconstruction
 
 _GRID = 8
 
 
 class SpatialBroadcastDecoder(nn.Module):
-    """Draw each slot alone, then mix the drawings by their masks (Locatello et al., Appendix E).
+    """Draw each slot alone, then mix the drawings by their masks, as Slot Attention does.
 
     A slot is copied over an 8×8 grid and doubled in size by transposed convolutions.
 
@@ -27,7 +27,7 @@ class SpatialBroadcastDecoder(nn.Module):
         self.size = patch_grid(shape, 1)
         doublings = max(ceil(log2(max(self.size) / _GRID)), 0)
         self.grid = [ceil(side / 2**doublings) for side in self.size]
-        self.position = PositionEmbedding(self.grid[0], self.grid[1], dim)
+        self.position = PositionEmbedding(ramps(*self.grid), dim)
         self.network = nn.Sequential()
         for layer, stride in enumerate([2] * doublings + [1]):
             grow = nn.ConvTranspose2d(width if layer else dim, width, 5, stride, 2, stride - 1)
@@ -57,13 +57,12 @@ class PatchDecoder(nn.Module):
         shape: tuple[int, ...] = (3, 64, 64),
         patch: int = 8,
         width: int = 32,
-        waves: int = 7,
     ) -> None:
         super().__init__()
         require_at_least(1, dim=dim, width=width)
         self.grid = patch_grid(shape, patch)
         self.patch = patch
-        self.position = PositionEmbedding(*self.grid, width, waves)
+        self.position = PositionEmbedding(waves(*self.grid), width)
         self.project = nn.Linear(dim, width, bias=False)
         self.paint = nn.Linear(width, shape[0] + 1)
 

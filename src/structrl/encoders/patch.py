@@ -2,30 +2,30 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from structrl.errors import require_at_least
-from structrl.layers import PatchEmbedding, PositionEmbedding, patch_grid
+from structrl.layers import PatchEmbedding, PositionEmbedding, patch_grid, waves
+
+# What a patch shows must outweigh where it is, or slots start by splitting the image into regions.
+_CONTENT_GAIN = 3
 
 
 class PatchEncoder(nn.Module):
-    """A token for each square patch, which knows its place: `ConvEncoder` for a small computer."""
+    """A token for each square patch, which knows its place: `ConvEncoder` for a small computer.
 
-    def __init__(
-        self,
-        shape: tuple[int, ...] = (3, 64, 64),
-        dim: int = 32,
-        patch: int = 8,
-        waves: int = 7,
-        cs: float = 3.0,
-        cm: bool = True, conj: float | None = None,
-    ) -> None:
+    Args:
+        shape: The image's channels, height and width.
+        dim: The tokens' width.
+        patch: The side of a patch, in pixels.
+    """
+
+    def __init__(self, shape: tuple[int, ...] = (3, 64, 64), dim: int = 32, patch: int = 8) -> None:
         super().__init__()
-        require_at_least(1, dim=dim, patch=patch)
-        self.position = PositionEmbedding(*patch_grid(shape, patch), dim, waves, conj)
+        require_at_least(1, dim=dim)
+        self.position = PositionEmbedding(waves(*patch_grid(shape, patch)), dim)
         self.embed = PatchEmbedding(shape[0], dim, patch)
-        self.head = nn.Sequential(nn.ReLU(True), nn.Linear(dim, dim)) if cm else nn.Identity()
-        self.cs = cs / (1 if cm else 4)
+        self.head = nn.Sequential(nn.ReLU(), nn.Linear(dim, dim))
 
     def forward(self, image: Tensor) -> Tensor:
         """Map `[batch, *shape]` to tokens `[batch, patches, dim]`."""
-        features = self.head(rearrange(self.embed(image), "b d h w -> b (h w) d"))
-        tokens: Tensor = self.position().add(features, alpha=self.cs)
+        content = self.head(rearrange(self.embed(image), "b d h w -> b (h w) d"))
+        tokens: Tensor = self.position().add(content, alpha=_CONTENT_GAIN)
         return tokens

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from structrl.envs import dynobs_rules as rules
-from structrl.envs.dynobs_rules import DOWN, LEFT, MOVES, RIGHT, SIDE, UP, Array
+from structrl.envs.dynobs_rules import DOWN, MOVES, RIGHT, SIDE, UP, Array
 
 _DEADLY = (rules.ORANGE, rules.CYAN, rules.PINK, rules.PURPLE)
 
@@ -29,12 +29,14 @@ def careful(frames: Array) -> Array:
     floor = _floor(frames)
     deadly = np.pad(np.isin(floor, _DEADLY), ((0, 0), (1, 1), (0, 0)))
     exposed = deadly[:, :-2] | deadly[:, 1:-1] | deadly[:, 2:]
-    wishes = np.stack(np.broadcast_arrays(obstacle_blind(frames), UP, DOWN, LEFT), axis=1)
+    goal_row, _ = _find(floor, rules.GOAL)
     agent = np.stack(_find(floor, rules.AGENT), axis=1)
-    landing = (agent[:, None] + MOVES[wishes]).clip(0, SIDE - 1)
+    row, column = (agent + MOVES[:, None]).clip(0, SIDE - 1).transpose(2, 0, 1)
     board = np.arange(len(frames))
-    safe = ~exposed[board[:, None], landing[..., 0], landing[..., 1]]
-    return np.asarray(wishes[board, safe.argmax(axis=1)])
+    blocked = exposed[board, row, np.minimum(column + 1, SIDE - 1)]
+    # By falling importance: be safe, get right, have a free way ahead, and near the goal's row.
+    cost = 100 * exposed[board, row, column] - 9 * column + 2.5 * blocked + abs(row - goal_row)
+    return np.asarray(cost.argmin(axis=0))
 
 
 def _floor(frames: Array) -> Array:

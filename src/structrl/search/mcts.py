@@ -14,7 +14,7 @@ from structrl.search.tree import ROOT, Rule, Tree
 
 
 class MCTS(nn.Module):
-    """MuZero's pUCT search (Schrittwieser et al., Appendix B), for a batch of roots at once.
+    """MuZero's pUCT search, for a batch of roots at once.
 
     With `noise_fraction=0` and the other defaults, it visits what mctx's `muzero_policy` visits.
 

@@ -83,7 +83,8 @@ class MuZeroSimulator(nn.Module):
         losses = {
             "policy": -(targets.policy * self.policy(features).log_softmax(dim=-1)).sum(dim=-1),
             "value": self.scalar.loss(value, targets.value) * known,
-            "reward": self.scalar.loss(self.reward(outcome), targets.reward[:, :-1]) * known[:, :-1],
+            "reward": self.scalar.loss(self.reward(outcome), targets.reward[:, :-1])
+            * known[:, :-1],
         }
         if self.ending is not None:
             ending, ended = self.ending(outcome)[..., 0], targets.terminated[:, :-1]
