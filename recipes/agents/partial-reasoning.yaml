@@ -2,7 +2,7 @@
 extends: muzero
 agent:
   encoder: {class_path: PatchEncoder, init_args: {dim: 32}}
-  slots: {class_path: SlotAttention, init_args: {slots: 12, iterations: 1, hidden: 64, sharpness: 2}}
+  slots: {class_path: SlotAttention, init_args: {slots: 12, iterations: 1, hidden: 64, sharpness: 4}}
   filter: {class_path: PISoftAttention, init_args: {queries: 24}}
   objectives:
     reconstruction:

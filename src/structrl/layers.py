@@ -8,8 +8,6 @@ from torch import Tensor, nn
 
 from structrl.errors import UserError, require_at_least
 
-_MOST_WAVES = 16
-
 
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers through `widths`, with a ReLU between each two."""
@@ -71,19 +69,28 @@ def ramps(rows: int, columns: int) -> Tensor:
     return torch.cat([yx, 1 - yx], dim=1)
 
 
-def waves(rows: int, columns: int) -> Tensor:
-    """Features of a cell, row by row: products of a cosine down and a cosine across the grid.
+def stripes(rows: int, columns: int) -> Tensor:
+    """Ramps, and cosines down and across the grid, from which one row or column is easily drawn."""
+    down = _cosines(rows)[:, 1:].repeat_interleave(columns, dim=0)
+    across = _cosines(columns)[:, 1:].repeat(rows, 1)
+    return torch.cat([ramps(rows, columns), down, across], dim=1)
 
-    Short waves tell one cell from the next, which ramps do poorly. They are kept weak so that
-    neighbours stay alike, and a place that training never used is still understood.
+
+def checks(rows: int, columns: int) -> Tensor:
+    """Products of a cosine down and a cosine across, which give each cell a code of its own.
+
+    The short waves are kept weak, so that neighbours stay alike and a place that training never
+    used is still understood.
     """
-    down, across = (torch.arange(min(side, _MOST_WAVES)) for side in (rows, columns))
-    features = torch.kron(
-        torch.outer(torch.linspace(0, torch.pi, rows), down).cos(),
-        torch.outer(torch.linspace(0, torch.pi, columns), across).cos(),
-    )
-    strength = (1 + down[:, None] ** 2 + across**2).flatten() ** -0.6
-    return features * strength * (1.2 / strength.square().mean().sqrt())
+    down, across = _cosines(rows), _cosines(columns)
+    frequency = torch.cartesian_prod(torch.arange(down.shape[1]), torch.arange(across.shape[1]))
+    strength = (1 + frequency.square().sum(dim=1)) ** -0.6
+    return torch.kron(down, across) * strength * (1.2 / strength.square().mean().sqrt())
+
+
+def _cosines(side: int) -> Tensor:
+    """`[side, waves]`, from the constant wave to the shortest."""
+    return torch.outer(torch.linspace(0, torch.pi, side), torch.arange(min(side, 16))).cos()
 
 
 class PatchEmbedding(nn.Module):

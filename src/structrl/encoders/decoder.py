@@ -4,7 +4,7 @@ from einops import rearrange, repeat
 from torch import Tensor, nn
 
 from structrl.errors import require_at_least
-from structrl.layers import PositionEmbedding, patch_grid, ramps, waves
+from structrl.layers import PositionEmbedding, patch_grid, ramps, stripes
 from structrl.protocols import Reconstruction
 
 _GRID = 8
@@ -62,7 +62,7 @@ class PatchDecoder(nn.Module):
         require_at_least(1, dim=dim, width=width)
         self.grid = patch_grid(shape, patch)
         self.patch = patch
-        self.position = PositionEmbedding(waves(*self.grid), width)
+        self.position = PositionEmbedding(stripes(*self.grid), width)
         self.project = nn.Linear(dim, width, bias=False)
         self.paint = nn.Linear(width, shape[0] + 1)
 

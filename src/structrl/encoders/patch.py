@@ -2,7 +2,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from structrl.errors import require_at_least
-from structrl.layers import PatchEmbedding, PositionEmbedding, patch_grid, waves
+from structrl.layers import PatchEmbedding, PositionEmbedding, patch_grid, checks
 
 # What a patch shows must outweigh where it is, or slots start by splitting the image into regions.
 _CONTENT_GAIN = 3
@@ -20,7 +20,7 @@ class PatchEncoder(nn.Module):
     def __init__(self, shape: tuple[int, ...] = (3, 64, 64), dim: int = 32, patch: int = 8) -> None:
         super().__init__()
         require_at_least(1, dim=dim)
-        self.position = PositionEmbedding(waves(*patch_grid(shape, patch)), dim)
+        self.position = PositionEmbedding(checks(*patch_grid(shape, patch)), dim)
         self.embed = PatchEmbedding(shape[0], dim, patch)
         self.head = nn.Sequential(nn.ReLU(), nn.Linear(dim, dim))
 
