@@ -105,3 +105,22 @@ def test_what_a_batch_lacks_is_named(change, message):
     learner = s.MuZeroLearner(make_agent(), unroll=2, n_step=3, bootstrap="search")
     with pytest.raises(UserError, match=message):
         learner.update(make_batch([5, 5], [True, True])._replace(**change))
+
+
+@pytest.mark.parametrize("flag", [torch.uint8, torch.long, torch.float])
+def test_a_buffers_own_dtypes_give_the_same_update(flag):
+    batch, learner = make_batch([2, 4], [True, False]), s.MuZeroLearner(make_agent(), 0.9, 2, 3)
+    stored = batch._replace(
+        terminated=batch.terminated.to(flag),
+        mask=batch.mask.to(flag),
+        action=batch.action.to(flag),
+        reward=batch.reward.double(),
+    )
+    assert_close(deepcopy(learner).update(stored), learner.update(batch))
+
+
+def test_a_loss_that_is_no_number_is_named_and_spares_the_weights():
+    batch, learner = make_batch([5, 5], [True, True]), s.MuZeroLearner(make_agent(), 0.9, 2, 3)
+    with pytest.raises(UserError, match="value_loss is nan"):
+        learner.update(batch._replace(reward=batch.reward * torch.nan))
+    assert all(weight.isfinite().all() for weight in learner.agent.parameters())

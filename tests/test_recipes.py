@@ -135,6 +135,13 @@ def test_a_recipe_reads_the_same_however_it_was_saved(workdir, encoding):
         ("agent: {simulator: ActionValues}", "MCTS does not fit ActionValues"),
         ("agent: {objectives: {reconstruction: {decoder: {patch: 7}}}}", "decoder: 7×7 patches"),
         ("agent: {objectives: {reconstructon: null}}", "Did you mean 'reconstruction'?"),
+        ("agent: {objectives: {reconstructon: {weight: 1}}}", "Did you mean 'reconstruction'?"),
+        ("agent: {objectives: {values: ReconstructionObjective}}", "allows no module that name"),
+        ("agent: {objectives: {mine: toys.PerRow}}", "must give a scalar"),
+        ("agent: {objectives: {mine: {class_path: toys.Ahead, frames: 2}}}", "Ahead does not fit"),
+        ("agent: {filter: {class_path: toys.Picky}}", "agent.filter: Picky cannot be built: odd"),
+        ("learner: {unroll: 0}", "the dynamics would never be trained"),
+        ("task: {kwargs: {levels: 2}}", "set task.levels"),
         ("training: {stpes: 5}", "my.yaml: training: unknown key 'stpes'. Did you mean 'steps'?"),
         ("training: {steps: many}", "my.yaml: training: steps must be int, not 'many'"),
         ("training: {steps: null}", "steps must be int, not None"),
@@ -168,3 +175,13 @@ def test_listing_imports_no_torch():
     script = "import sys, structrl.cli as c; c.main(['list']); sys.exit('torch' in sys.modules)"
     listing = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert all(name.encode() in listing.stdout for name in [*AGENTS, "dynobs-pass", "paper"])
+
+
+def test_a_block_named_by_its_class_alone_takes_arguments_later():
+    agent = resolve("muzero", **{"agent.filter": "TopKSemiHard", "agent.filter.k": 2}).agent
+    assert agent.perception.filter.k == 2
+
+
+def test_the_paper_layer_with_nothing_to_switch_on_is_refused(workdir):
+    with pytest.raises(UserError, match="none of these recipes"):
+        compose(write(workdir / "my.yaml", "training: {steps: 5}"), "dynobs-pass", ["paper"])

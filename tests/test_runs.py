@@ -80,6 +80,8 @@ def test_train_then_eval(workdir, capsys):
         ("train muzero dynobs-pass --steps 0", "steps must be"),
         ("train muzero dynobs-pass --seed -1", "seed must be"),
         ("train missing.yaml dynobs-pass", "there is no recipe file missing.yaml"),
+        ("train muzero CartPole-v1", "MLPEncoder takes any shape"),
+        ("train muzero dynobs-pass --seed 99999999999999999999", "seed must be below"),
         ("eval nowhere", "nowhere is not a run"),
     ],
 )
@@ -105,7 +107,7 @@ def test_a_run_is_never_overwritten(workdir):
 
 def test_the_resolved_recipe_repeats_the_run_whatever_is_logged(workdir, run):
     logging = {"training.eval_every": 30, "training.eval_episodes": 1, "training.log_every": 7}
-    again = structrl.train(run / "recipe.yaml", "dynobs-pass", overrides=logging)
+    again = structrl.train(run / "recipe.yaml", run / "recipe.yaml", overrides=logging)
     assert (again / "agent.safetensors").read_bytes() == (run / "agent.safetensors").read_bytes()
 
 
@@ -182,3 +184,21 @@ def test_damaged_weights_are_named(workdir, run):
     weights.write_bytes(weights.read_bytes()[:-9])
     with pytest.raises(UserError, match=r"agent\.safetensors"):
         structrl.load(weights.parent)
+
+
+def test_an_objective_gets_its_frames_and_displaces_no_loss_of_the_same_name(workdir):
+    run = structrl.train(
+        "muzero", "dynobs-pass", overrides=QUICK | {"agent.objectives.reward": "toys.Ahead"}
+    )
+    (line,) = metrics(run)
+    terms = [line[f"{name}_loss"] for name in ("policy", "value", "reward", "ending")]
+    assert line["loss"] == pytest.approx(sum(terms) + line["reward_objective"])
+
+
+def test_numpy_numbers_are_numbers_and_the_weights_are_as_readable_as_the_rest(workdir):
+    settings = QUICK | {"learner.learning_rate": np.float64(0.01)}
+    run = structrl.train(
+        "muzero", "dynobs-pass", seed=np.int64(1), device=torch.device("cpu"), overrides=settings
+    )
+    assert "learning_rate: 0.01" in (run / "recipe.yaml").read_text()
+    assert len({path.stat().st_mode for path in run.iterdir()}) == 1

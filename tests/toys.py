@@ -1,7 +1,8 @@
-"""Tasks small enough to work out on paper, and settings that make a run take a moment."""
+"""Tasks and blocks that can be worked out on paper, and settings that make a run take a moment."""
 
 import gymnasium as gym
 import numpy as np
+from torch import nn
 
 QUICK = {
     "training.steps": 64,
@@ -55,3 +56,24 @@ class Corridor(gym.Env):
 
 gym.register("Counter-v0", Counter)
 gym.register("Corridor-v0", Corridor)
+
+
+class Ahead(nn.Module):
+    """An objective that reads the sixth observation of each window."""
+
+    def __init__(self, frames: int = 6):
+        super().__init__()
+        self.frames = frames
+
+    def forward(self, percept, batch):
+        return batch.observation[:, 5].float().mean()
+
+
+class PerRow(nn.Module):
+    def forward(self, percept, batch):
+        return batch.reward[:, 0]
+
+
+class Picky(nn.Module):
+    def __init__(self, dim):
+        assert dim % 2, "odd widths only"

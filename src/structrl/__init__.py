@@ -6,6 +6,8 @@ Names load on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from structrl import errors as errors
+
 if TYPE_CHECKING:
     from structrl.agents import *  # noqa: F403
     from structrl.encoders import *  # noqa: F403

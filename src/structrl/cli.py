@@ -80,7 +80,8 @@ def _take_overrides(words: list[str]) -> dict[str, Any]:
             words.append(word)
             continue
         if "." not in key and key not in TRAIN_OPTIONS:
-            raise UserError(f"unknown option {key}. {suggestion(key, TRAIN_OPTIONS)}")
+            hint = suggestion(key, (*TRAIN_OPTIONS, "--dotted.key"))
+            raise UserError(f"unknown option {key}. {hint}")
         if not equals and (value := next(remaining, "--")).startswith("--"):
             raise UserError(f"{key} needs a value")
         if key in TRAIN_OPTIONS:

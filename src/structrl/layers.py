@@ -24,7 +24,10 @@ def normed_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
 def patch_grid(shape: Sequence[int], patch: int) -> tuple[int, int]:
     """Count the rows and columns of patches in an image of `shape`."""
     if len(shape) != 3:
-        raise UserError(f"needs images [channels, height, width], not shape {list(shape)}")
+        raise UserError(
+            f"needs images [channels, height, width], not shape {list(shape)}. "
+            "MLPEncoder takes any shape"
+        )
     require_at_least(1, patch=patch)
     _, height, width = shape
     if height % patch or width % patch:

@@ -210,4 +210,7 @@ class Model(Protocol):
 @runtime_checkable
 class Objective(Block, Protocol):
     def forward(self, percept: Percept, batch: Batch, /) -> Tensor:
-        """Return a weighted scalar loss, given the percept of each window's first observation."""
+        """Return a weighted scalar loss, given the percept of each window's first observation.
+
+        An objective that reads more of `batch.observation` says how many in an attribute `frames`.
+        """

@@ -4,10 +4,11 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from structrl.agents.objectives import frames_read
 from structrl.agents.planning import PlanningAgent, mode
 from structrl.agents.targets import unroll_targets
 from structrl.errors import UserError, require_at_least, require_fraction, require_positive
-from structrl.protocols import Batch, Targets
+from structrl.protocols import Batch, Simulator, Targets
 
 
 class MuZeroLearner:
@@ -20,7 +21,7 @@ class MuZeroLearner:
         n_step: Rewards in a value target, before it bootstraps.
         bootstrap: Bootstrap from a target network, or from `Batch.value`. The latter perceives
             one observation of each window and not all, but goes stale in a large replay.
-        target_every: Updates between copies of the agent to the target network.
+        target_every: Updates between copies of the agent to the target network, if there is one.
         weight: The weight of the simulator's losses: the paper's β.
         learning_rate: Adam's.
         beta2: The decay of Adam's mean squared gradient.
@@ -50,6 +51,8 @@ class MuZeroLearner:
         require_at_least(0, unroll=unroll, weight=weight, weight_decay=weight_decay)
         require_at_least(1, n_step=n_step, target_every=target_every)
         require_positive(learning_rate=learning_rate, max_gradient_norm=max_gradient_norm)
+        if unroll == 0 and isinstance(agent.simulator, Simulator):
+            raise UserError("unroll must be at least 1, or the dynamics would never be trained")
         if not 0 <= beta2 < 1:
             raise UserError(f"beta2 must be at least 0 and below 1, not {beta2}")
         if bootstrap not in ("target", "search"):
@@ -69,21 +72,21 @@ class MuZeroLearner:
             self.parameters, learning_rate, (0.9, beta2), weight_decay=weight_decay, fused=True
         )
         self.updates = 0
+        self._objective_frames = max(map(frames_read, agent.objectives.values()), default=1)
 
     @property
     def window(self) -> int:
         """The T of a batch that holds every target in full."""
-        return self.unroll + self.n_step
+        return max(self.unroll + self.n_step, self._objective_frames - 1)
 
     @property
     def frames(self) -> int:
         """How many of such a window's observations are read."""
-        return 1 if self.target is None else self.window + 1
+        return self._objective_frames if self.target is None else self.window + 1
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         """Take one step. Return each loss, their sum `loss`, and each window's `error[B]`."""
-        device = self.agent.device
-        batch = Batch._make(None if part is None else part.to(device) for part in batch)
+        batch = _cast(batch, self.agent.device)
         targets = self._targets(batch)
         with mode(self.agent, training=True):
             percept = self.agent.perception(batch.observation[:, 0])
@@ -91,8 +94,11 @@ class MuZeroLearner:
             weight = self.weight if batch.weight is None else self.weight * batch.weight
             losses = {f"{name}_loss": (weight * loss).mean() for name, loss in fit.losses.items()}
             for name, objective in self.agent.objectives.items():
-                losses[f"{name}_loss"] = objective(percept, batch)
+                losses[f"{name}_objective"] = objective(percept, batch)
         losses["loss"] = torch.stack(list(losses.values())).sum()
+        if not losses["loss"].isfinite():
+            name = next(name for name, loss in losses.items() if not loss.isfinite())
+            raise UserError(f"{name} is {losses[name].item()}, so the update was not taken")
 
         self.optimizer.zero_grad()
         torch.autograd.backward(losses["loss"])
@@ -132,3 +138,17 @@ class MuZeroLearner:
             state = self.target(batch.observation[rows, steps + 1])
             value_t[rows, steps] = self.target.simulator.predict(state).value
         return value_t
+
+
+def _cast(batch: Batch, device: torch.device) -> Batch:
+    """Accept a buffer's own dtypes: `~` on a flag stored as a number would give nonsense."""
+    dtypes = {
+        "observation": None,
+        "action": torch.long,
+        "terminated": torch.bool,
+        "mask": torch.bool,
+    }
+    return Batch._make(
+        None if part is None else part.to(device, dtypes.get(name, torch.float))
+        for name, part in batch._asdict().items()
+    )

@@ -7,6 +7,11 @@ from structrl.errors import require_at_least, require_fraction, require_positive
 from structrl.protocols import Batch, Decoder, Percept
 
 
+def frames_read(objective: nn.Module) -> int:
+    """How many of each window's observations an objective reads."""
+    return getattr(objective, "frames", 1)
+
+
 class ReconstructionObjective(nn.Module):
     """The squared error of the image that the slots decode to (Alver & Precup, Equation 2).
 

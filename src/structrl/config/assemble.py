@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from structrl import protocols
 from structrl.agents import MuZeroLearner, Perception, PlanningAgent
+from structrl.agents.objectives import frames_read
 from structrl.agents.perception import prepare
 from structrl.config.builder import build_block, build_section, require_known
 from structrl.config.classes import import_named
@@ -107,7 +108,7 @@ class _Assembly:
             state = simulator.represent(percept.state)
         with self._trial("search", protocols.Search) as search:
             search(simulator, state, explore=False)
-        objectives = self._objectives(percept, _blank_batch(observation), actions)
+        objectives = self._objectives(percept, observation, actions)
         shape = tuple(observation.shape[1:])
         return PlanningAgent(
             perception, simulator, search, objectives, shape, observation.dtype
@@ -127,7 +128,7 @@ class _Assembly:
         return Perception(encoder, slots, filter_)
 
     def _objectives(
-        self, percept: protocols.Percept, batch: protocols.Batch, actions: int
+        self, percept: protocols.Percept, observation: Tensor, actions: int
     ) -> dict[str, Any]:
         specs = self.specs.get("objectives") or {}
         require_known(self.recipe, ("agent", "objectives"), specs, specs)
@@ -136,11 +137,15 @@ class _Assembly:
         for name, spec in specs.items():
             if spec is not None:
                 key = ("agent", "objectives", name)
+                if "." in name or hasattr(nn.ModuleDict(), name):
+                    raise self.recipe.error(key, "torch allows no module that name")
                 objectives[name], self.written["objectives"][name] = build_block(
                     self.recipe, key, spec, protocols.Objective, actions=actions, **sizes
                 )
                 with self._fitting(key, objectives[name], "the percept"):
-                    objectives[name](percept, batch)
+                    loss = objectives[name](percept, _blank_batch(observation, objectives[name]))
+                    if loss.ndim:
+                        raise UserError(f"it must give a scalar, not {list(loss.shape)}")
         return objectives
 
     @contextmanager
@@ -169,7 +174,8 @@ def _as_set(output: Tensor) -> Tensor:
     return output
 
 
-def _blank_batch(observation: Tensor) -> protocols.Batch:
-    zeros = torch.zeros(TRIAL_ROWS, 1)
-    frames = torch.stack([observation, observation], dim=1)
+def _blank_batch(observation: Tensor, objective: nn.Module) -> protocols.Batch:
+    """The least that a learner would give `objective`."""
+    frames = torch.stack([observation] * frames_read(objective), dim=1)
+    zeros = torch.zeros(TRIAL_ROWS, max(frames.shape[1] - 1, 1))
     return protocols.Batch(frames, zeros.long(), zeros, terminated=zeros != 0, mask=zeros == 0)

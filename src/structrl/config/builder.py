@@ -10,7 +10,7 @@ from torch import nn
 from structrl import protocols
 from structrl.config.classes import convert, find_class, parameters
 from structrl.config.recipe import Key, Recipe
-from structrl.errors import suggestion
+from structrl.errors import UserError, suggestion
 
 
 def build_block(recipe: Recipe, key: Key, spec: Any, kind: Any, **known: Any) -> tuple[Any, Any]:
@@ -83,7 +83,12 @@ def _construct(
             with recipe.blame(key, under):
                 arguments[name] = convert(cls, name, given[name])
     with recipe.blame(key, under):
-        return cls(**arguments), written
+        try:
+            return cls(**arguments), written
+        except UserError:
+            raise
+        except (AssertionError, MemoryError, RuntimeError, TypeError, ValueError) as error:
+            raise UserError(f"{cls.__name__} cannot be built: {error}") from error
 
 
 def _is_protocol(annotation: Any) -> bool:

@@ -19,7 +19,7 @@ def find_class(class_path: object, trusted: Collection[str] | None = None) -> ty
     """Find one of our blocks by its name, or anybody's by `module.Class`."""
     module_name, _, name = str(class_path).rpartition(".")
     ours = [name for names in BLOCKS.values() for name in names]
-    if name in ours and module_name in ("", "structrl", f"structrl.{PACKAGE_OF[name]}"):
+    if name in ours and module_name.partition(".")[0] in ("", "structrl"):
         module = import_module(f"structrl.{PACKAGE_OF[name]}")
     elif module_name:
         module = import_named(module_name, trusted)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 import structrl.envs  # noqa: F401  (registers our tasks)
 from structrl.config import files
@@ -31,6 +32,8 @@ def compose(
     for name in layers:
         if name != PAPER:
             stack += _read(_find(name, "layer", "agents", "tasks", also=[PAPER]), paper)
+    if paper and not any(layer.source.endswith(f"({PAPER})") for layer in stack):
+        raise UserError(f"none of these recipes has a {PAPER!r} section to switch on")
     for dotted, value in overrides.items():
         for name in reversed(dotted.split(".")):
             value = {name: value}
@@ -63,7 +66,7 @@ def _task_layers(task: Name, paper: bool) -> Iterator[Layer]:
     name = str(task)
     is_id = name in gym.registry or (":" in name and not name.endswith((".yaml", ".yml")))
     if is_id:
-        return iter([Layer(name, {"task": {"id": name}})])
+        return iter([Layer(name, {"task": None}), Layer(name, {"task": {"id": name}})])
     return _read(_find(task, "task", "tasks", also=list(gym.registry)), paper)
 
 
@@ -79,20 +82,23 @@ def _read(path: Path, paper: bool, children: tuple[Path, ...] = ()) -> Iterator[
         except UserError as error:
             raise UserError(f"{source}: extends: {error}") from error
         yield from _read(found, paper, (*children, path))
-    published = data.pop(PAPER, None) or {}
+    published = data.pop(PAPER, None)
     yield Layer(source, data)
-    if paper:
+    if paper and published:
         yield Layer(f"{source} ({PAPER})", published)
 
 
 def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: str) -> None:
     name, old = key[-1], into.get(key[-1])
     recipe.sources[key] = source
-    # Objectives have names of the user's choice, so nothing later would notice this slip.
-    if key[:-1] == ("agent", "objectives") and value is None and name not in into:
-        raise recipe.error(key, f"there is no such objective to remove. {suggestion(name, into)}")
-    if _is_block(old) and isinstance(value, str):
+    if isinstance(value, np.generic):
+        value = value.item()
+    takes_block = key[:-1] in (("agent",), ("agent", "objectives")) or _is_block(old)
+    if takes_block and isinstance(value, str) and key != ("agent", "objectives"):
         value = {"class_path": value}
+    # Objectives have names of the user's choice, so nothing later would notice this slip.
+    if key[:-1] == ("agent", "objectives") and name not in into and not _is_block(value):
+        raise recipe.error(key, f"no such objective, and no class_path. {suggestion(name, into)}")
     if not isinstance(value, dict):
         into[name] = value
         return

@@ -2,7 +2,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from structrl.errors import require_at_least
-from structrl.layers import PatchEmbedding, PositionEmbedding, patch_grid, checks
+from structrl.layers import PatchEmbedding, PositionEmbedding, checks, patch_grid
 
 # What a patch shows must outweigh where it is, or slots start by splitting the image into regions.
 _CONTENT_GAIN = 3

@@ -25,6 +25,10 @@ class Task:
     kwargs: dict[str, Any] = field(default_factory=dict)
     levels: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.levels is not None and self.kwargs.keys() & {"levels", "level_seed"}:
+            raise UserError("kwargs must not choose levels: set task.levels and training.seed")
+
     def make(self, count: int, split: Split, level_seed: int) -> Envs:
         """Make `count` environments, natively vectorised if the task offers that."""
         if split not in ("train", "test"):

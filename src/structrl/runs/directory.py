@@ -1,6 +1,7 @@
 """The files of a run."""
 
 import json
+import shutil
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,8 @@ class RunDirectory:
     def save_weights(self, agent: nn.Module) -> None:
         partial = self.weights.with_suffix(".partial")
         save_model(agent, str(partial))
+        # Safetensors lets only the owner read, and a run is for sharing.
+        shutil.copymode(self.recipe, partial)
         partial.replace(self.weights)
 
     def read_recipe(self) -> dict[str, Any]:

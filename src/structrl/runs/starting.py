@@ -10,6 +10,7 @@ import torch
 from structrl.config.assemble import Experiment, build_experiment, build_learning
 from structrl.config.files import Name
 from structrl.config.layers import compose
+from structrl.errors import UserError
 from structrl.runs.directory import RunDirectory
 from structrl.runs.opening import evaluate_experiment
 from structrl.runs.progress import Show, progress_bar
@@ -23,7 +24,7 @@ def train(
     out: Name | None = None,
     seed: int | None = None,
     steps: int | None = None,
-    device: str | None = None,
+    device: str | torch.device | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> Path:
@@ -40,8 +41,9 @@ def train(
         overrides: Settings by their dotted keys, as in `{"agent.filter.queries": 4}`.
         progress: Whether to show progress on standard error.
     """
-    short = {"training.seed": seed, "training.steps": steps, "training.device": device}
-    overrides = {**(overrides or {}), **{k: v for k, v in short.items() if v is not None}}
+    short = {"seed": seed, "steps": steps, "device": device and str(device)}
+    short = {f"training.{name}": value for name, value in short.items() if value is not None}
+    overrides = {**(overrides or {}), **short}
     recipe = compose(agent, task, layers, overrides)
     experiment = build_experiment(recipe)
     learner, replay = build_learning(recipe, experiment)
@@ -73,7 +75,10 @@ def _run(trainer: Trainer, experiment: Experiment, run: RunDirectory, show: Show
 
     while (before := trainer.step) < settings.steps:
         started = perf_counter()
-        trainer.advance()
+        try:
+            trainer.advance()
+        except UserError as error:
+            raise UserError(f"training failed at step {before:,}: {error}") from error
         seconds += perf_counter() - started
         line = None
         if due(settings.log_every) or due(settings.eval_every) or due(settings.checkpoint_every):

@@ -1,3 +1,4 @@
+import sys
 from typing import Literal
 
 import numpy as np
@@ -44,7 +45,7 @@ class MCTS(nn.Module):
         max_depth: int | None = None,
     ) -> None:
         super().__init__()
-        depth = simulations if max_depth is None else max_depth
+        depth = sys.maxsize if max_depth is None else max_depth
         require_at_least(1, simulations=simulations, max_depth=depth)
         require_at_least(0, c1=c1)
         require_fraction(noise_fraction=noise_fraction)

@@ -1,5 +1,4 @@
 from collections import defaultdict
-from math import isfinite
 
 import numpy as np
 import torch
@@ -8,7 +7,6 @@ from torch import Tensor
 from structrl.agents import MuZeroLearner
 from structrl.agents.planning import mode
 from structrl.envs.task import Envs
-from structrl.errors import UserError
 from structrl.replay import PrioritizedReplay, Step
 from structrl.training.episodes import Episode, Playthrough, mean_return, success_rate
 from structrl.training.settings import Settings
@@ -42,9 +40,6 @@ class Trainer:
     def metrics(self) -> dict[str, float | None]:
         """The counters, and the means of what has happened since the last call."""
         losses = {name: torch.stack(seen).mean().item() for name, seen in self._losses.items()}
-        for name, loss in losses.items():
-            if not isfinite(loss):
-                raise UserError(f"{name} is {loss} by step {self.step}: training has diverged")
         episodes, self._episodes = self._episodes, []
         self._losses.clear()
         return {

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from math import cos, exp, pi
 
-from structrl.errors import require_at_least, require_fraction, require_positive
+from structrl.errors import UserError, require_at_least, require_fraction, require_positive
 
 
 @dataclass
@@ -62,6 +62,8 @@ class Settings:
         self._require(1, "steps", "envs", "threads")
         self._require(1, "log_every", "checkpoint_every", "eval_every", "eval_episodes")
         self._require(0, "seed", *defaults)
+        if self.seed >= 2**63:
+            raise UserError(f"seed must be below 2**63, not {self.seed}")
         # A batch norm cannot train on one row.
         self._require(2, "batch_size")
         require_positive(steps_per_update=self.steps_per_update)
