@@ -24,7 +24,7 @@ CHANGES = {
     "agent.encoder": {"dim": 8, "patch": 16},
     "agent.slots": {"slots": 3, "iterations": 2, "hidden": 8, "sampled": True, "sharpness": 1},
     "agent.filter": {"queries": 3},
-    "agent.simulator": {"width": 4, "layout": "grid", "bins": 5, "endings": False},
+    "agent.simulator": {"width": 4, "layout": "grid", "bins": 5, "dropout": 0.5, "endings": False},
     "agent.search": {
         "simulations": 3,
         "noise_fraction": 0.1,

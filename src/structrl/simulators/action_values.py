@@ -21,12 +21,13 @@ class ActionValues(nn.Module):
         width: int = 128,
         layout: LayoutName = "flat",
         bins: int = 41,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         require_at_least(1, actions=actions)
         networks = make_layout(layout, shape, width)
         self.scalar = Categorical(bins)
-        self.representation = networks.representation()
+        self.representation = networks.representation(dropout)
         self.values = nn.Sequential(
             networks.readout(),
             self.scalar.head(networks.features, actions),

@@ -16,7 +16,7 @@ class Layout(Protocol):
     features: int
     """The width of what a readout gives."""
 
-    def representation(self) -> nn.Module:
+    def representation(self, dropout: float) -> nn.Module:
         """A network from a set `[B,M,D]` to a state."""
 
     def dynamics(self, actions: int) -> nn.Module:
@@ -41,11 +41,12 @@ class Flat:
         self.inputs = prod(shape)
         self.width = self.features = width
 
-    def representation(self) -> nn.Module:
+    def representation(self, dropout: float) -> nn.Module:
         # At first a filter's output barely varies between frames. The batch norm magnifies that.
         return nn.Sequential(
             nn.Flatten(),
             nn.BatchNorm1d(self.inputs),
+            nn.Dropout(dropout),
             *mlp(self.inputs, 2 * self.width, self.width),
             nn.LayerNorm(self.width),
         )
@@ -82,10 +83,11 @@ class Grid:
         self.rows = max(n for n in range(1, isqrt(self.cells) + 1) if self.cells % n == 0)
         self.width = width
 
-    def representation(self) -> nn.Module:
+    def representation(self, dropout: float) -> nn.Module:
         return nn.Sequential(
             Rearrange("b (rows columns) d -> b d rows columns", rows=self.rows),
             normed_conv(self.dim, self.width, kernel=1),
+            nn.Dropout(dropout),
             ResidualBlock(self.width, self.width),
         )
 

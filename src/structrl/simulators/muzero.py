@@ -21,6 +21,7 @@ class MuZeroSimulator(nn.Module):
         width: The state's width, or its channels.
         layout: Flatten the set for MLPs, or lay it out as a grid for convolutions.
         bins: The bins of value and reward. 41 reach ±420, and 601 reach ±58,000.
+        dropout: The share of the set's features to drop in training, against learning by heart.
         endings: Predict the chance that a step ends the task, and discount by it. Otherwise an
             ended task is a state that is worth 0, as in MuZero. In a random world that misleads
             the search: the actions that follow a risky step reveal whether it was survived.
@@ -34,6 +35,7 @@ class MuZeroSimulator(nn.Module):
         width: int = 128,
         layout: LayoutName = "flat",
         bins: int = 41,
+        dropout: float = 0.0,
         endings: bool = True,
     ) -> None:
         super().__init__()
@@ -42,7 +44,7 @@ class MuZeroSimulator(nn.Module):
         networks = make_layout(layout, shape, width)
         self.discount = discount
         self.scalar = Categorical(bins)
-        self.representation = networks.representation()
+        self.representation = networks.representation(dropout)
         self.dynamics = networks.dynamics(actions)
         self.outcome = networks.readout()
         self.reward = self.scalar.head(networks.features)
