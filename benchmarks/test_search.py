@@ -82,5 +82,5 @@ def test_search(benchmark, make_search, batch, simulations, actions):
 
 @sizes
 def test_both_do_the_same_search(batch, simulations, actions):
-    ours, theirs = (make(batch, simulations, actions, 0)() for make in (our_search, mctx_search))
+    ours, theirs = (make(batch, simulations, actions, 0.0)() for make in (our_search, mctx_search))
     assert (ours == theirs).all(axis=1).mean() >= 0.99
