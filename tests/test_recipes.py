@@ -4,12 +4,12 @@ from textwrap import dedent
 
 import pytest
 import torch
-from toys import QUICK
+from toys import BELIEF_AGENTS, MINIGRID_TASKS, QUICK
 
 import structrl
 from structrl.catalog import PACKAGE_OF
 from structrl.config import files
-from structrl.config.assemble import build_experiment, build_learning
+from structrl.config.experiment import build_experiment, build_learning
 from structrl.config.layers import compose
 from structrl.errors import UserError
 
@@ -36,8 +36,8 @@ def write(path, text):
 
 
 def test_the_recipes_are_all_there_and_short():
-    assert list(files.built_in("agents")) == AGENTS
-    assert list(files.built_in("tasks")) == ["dynobs-collect", "dynobs-pass"]
+    assert set(files.built_in("agents")) == {*AGENTS, *BELIEF_AGENTS}
+    assert set(files.built_in("tasks")) == {"dynobs-collect", "dynobs-pass", *MINIGRID_TASKS}
     for path in files.built_in("agents", "tasks").values():
         assert len(path.read_text().splitlines()) <= 40
 

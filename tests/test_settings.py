@@ -50,7 +50,7 @@ CHANGES = {
         "decoupled_decay": False,
         "max_gradient_norm": 0.01,
     },
-    "replay": {"capacity": 28, "alpha": 0, "beta": 1},
+    "replay": {"capacity": 32, "alpha": 0, "beta": 1},
     "task": {"levels": 2, "kwargs": {"collect": True}},
     "training": {
         "steps": 40,
@@ -70,7 +70,7 @@ CHANGES = {
 }
 # These leave the weights alone on this task, and are tested where they act.
 ELSEWHERE = {"clip_rewards", "id", "device", "threads", "log_every", "checkpoint_every"}
-ELSEWHERE |= {"eval_every", "eval_episodes", "decoder"}
+ELSEWHERE |= {"eval_every", "eval_episodes", "decoder", "changes", "bonus_steps"}
 
 
 def train(place, **change):

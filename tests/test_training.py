@@ -5,8 +5,9 @@ import torch
 from toys import QUICK, VECTORS, Counter
 
 import structrl
-from structrl.config.assemble import build_experiment, build_learning
+from structrl.config.experiment import build_experiment, build_learning
 from structrl.config.layers import compose
+from structrl.protocols import Batch, Trace
 from structrl.training import Settings, Trainer, play
 from structrl.training.segmentation import foreground_ari
 
@@ -28,7 +29,7 @@ def test_the_last_observation_is_stored_and_the_reset_is_neither_stored_nor_coun
         "muzero", "Counter-v0", overrides=QUICK | VECTORS | {"learner.bootstrap": "target"}
     )
     experiment = build_experiment(recipe)
-    learner, replay = build_learning(recipe, experiment)
+    learner, replay, _ = build_learning(recipe, experiment)
     trainer = Trainer(learner, replay, experiment.task.make(4, "train", 0), experiment.settings)
     for _ in range(30):
         trainer.advance()
@@ -46,7 +47,7 @@ def test_the_last_observation_is_stored_and_the_reset_is_neither_stored_nor_coun
 def test_a_time_limit_is_not_taken_for_the_end(workdir, agent, terminates, low, high):
     task = {"task.kwargs": {"length": 5, "terminates": terminates, "blind": True}}
     run = structrl.train(agent, "Counter-v0", steps=6000, overrides=SMALL | task)
-    assert low < structrl.load(run).plan(np.zeros((1, 1), np.float32)).value.item() < high
+    assert low < structrl.load(run).decide(np.zeros((1, 1), np.float32)).plan.value.item() < high
 
 
 @both_models
@@ -91,9 +92,12 @@ def test_slots_bind_to_the_objects_of_frames_that_they_never_saw():
     envs.reset(seed=0)
     envs.action_space.seed(0)
     for _ in range(2000):
-        percept = agent.perception(torch.from_numpy(envs.step(envs.action_space.sample())[0]))
+        frames = torch.from_numpy(envs.step(envs.action_space.sample())[0])[:, None]
+        slots = agent.perception(frames[:, 0]).slots[:, None]
+        trace = Trace(agent.perception.prepare(frames), slots, latent=None)
+        batch = Batch(frames, None, None, None, mask=torch.ones(16, 1, dtype=torch.bool))
         optimizer.zero_grad()
-        agent.objectives["reconstruction"](percept, None).backward()
+        agent.objectives["reconstruction"](trace, batch).backward()
         optimizer.step()
     result = structrl.training.evaluate(agent, experiment.task.make(16, "test", 0), episodes=16)
     assert result.slot_ari > 0.8

@@ -4,6 +4,8 @@ import gymnasium as gym
 import numpy as np
 from torch import nn
 
+from structrl import BeliefLSTM
+
 QUICK = {
     "training.steps": 64,
     "training.envs": 4,
@@ -11,6 +13,9 @@ QUICK = {
     "training.steps_per_update": 8,
     "replay.capacity": 256,
 }
+BELIEF_AGENTS = ["r2d2", "min-op", "min-ais", "graph-op", "graph-ais"]
+CHANGING_TASKS = [f"doorkey-{name}" for name in ("distractors", "growing", "both", "interleaved")]
+MINIGRID_TASKS = ["doorkey", "obstructed-maze", "key-corridor", "unlock-pickup", *CHANGING_TASKS]
 VECTORS = {"agent.encoder": {"class_path": "MLPEncoder", "init_args": {"dim": 16}}}
 
 
@@ -54,6 +59,36 @@ class Corridor(gym.Env):
         return observation, float(won), won or not right, False, {"is_success": won}
 
 
+class Cues(gym.Env):
+    """Shows two cues in turn, waits, then asks for one of them. The right answer pays 1."""
+
+    observation_space = gym.spaces.Box(0, 1, (6,), np.float32)
+    action_space = gym.spaces.Discrete(4)
+
+    def __init__(self, delay=4):
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        cues, asked = self.np_random.integers(4, size=2), self.np_random.integers(2)
+        codes, self.answer = np.eye(7, 6, dtype=np.float32), cues[asked]
+        self.shown = list(codes[[*cues, *[6] * self.delay, 4 + asked, 6]])
+        return self.shown.pop(0), {}
+
+    def step(self, action):
+        observation, over = self.shown.pop(0), not self.shown
+        won = over and bool(action == self.answer)
+        return observation, float(won), over, False, {"is_success": won}
+
+
+class Forgetful(BeliefLSTM):
+    def forward(self, inputs, first, carry=None):
+        rows = inputs.flatten(0, 1)[:, None]
+        latent, carry = super().forward(rows, first.new_ones(rows.shape[:2]))
+        return latent.view(*first.shape, -1), tuple(x[: len(inputs)] for x in carry)
+
+
+gym.register("Cues-v0", Cues)
 gym.register("Counter-v0", Counter)
 gym.register("Corridor-v0", Corridor)
 
@@ -65,12 +100,12 @@ class Ahead(nn.Module):
         super().__init__()
         self.frames = frames
 
-    def forward(self, percept, batch):
+    def forward(self, trace, batch):
         return batch.observation[:, 5].float().mean()
 
 
 class PerRow(nn.Module):
-    def forward(self, percept, batch):
+    def forward(self, trace, batch):
         return batch.reward[:, 0]
 
 

@@ -2,6 +2,7 @@
 
 BLOCKS = {
     "encoders": (
+        "BeliefLSTM",
         "ConvEncoder",
         "MLPEncoder",
         "PatchDecoder",
@@ -11,10 +12,21 @@ BLOCKS = {
         "SpatialBroadcastDecoder",
     ),
     "filters": ("PISoftAttention", "PassThrough", "TopKSemiHard"),
-    "simulators": ("ActionValues", "MuZeroSimulator"),
+    "simulators": ("ActionValues", "KNNGraphPredictor", "MLPPredictor", "MuZeroSimulator"),
     "search": ("Greedy", "MCTS"),
-    "replay": ("PrioritizedReplay",),
-    "agents": ("MuZeroLearner", "Perception", "PlanningAgent", "ReconstructionObjective"),
+    "replay": ("PrioritizedReplay", "SequenceReplay"),
+    "agents": (
+        "BeliefAgent",
+        "MuZeroLearner",
+        "NoveltyBonus",
+        "ObservationObjective",
+        "Perception",
+        "PlanningAgent",
+        "QNetwork",
+        "R2D2Learner",
+        "ReconstructionObjective",
+        "RewardObjective",
+    ),
 }
 PACKAGE_OF = {
     name: package

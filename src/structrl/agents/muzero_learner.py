@@ -2,16 +2,18 @@ from copy import deepcopy
 from typing import Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from structrl.agents.objectives import frames_read
-from structrl.agents.planning import PlanningAgent, mode
+from structrl.agents.agent import mode
+from structrl.agents.batches import cast, shaped_reward
+from structrl.agents.learner import Learner, with_total
+from structrl.agents.planning import PlanningAgent
 from structrl.agents.targets import unroll_targets
-from structrl.errors import UserError, require_at_least, require_fraction, require_positive
-from structrl.protocols import Batch, Simulator, Targets
+from structrl.errors import UserError, require_at_least, require_fraction
+from structrl.protocols import Batch, Simulator, Targets, Trace
 
 
-class MuZeroLearner:
+class MuZeroLearner(Learner):
     """Fit a planning agent to its own experience, along with its objectives.
 
     Args:
@@ -31,6 +33,8 @@ class MuZeroLearner:
         clip_rewards: Learn from rewards clipped to [−1, 1].
     """
 
+    agent: PlanningAgent
+
     def __init__(
         self,
         agent: PlanningAgent,
@@ -47,79 +51,61 @@ class MuZeroLearner:
         max_gradient_norm: float = 10.0,
         clip_rewards: bool = False,
     ) -> None:
+        if not isinstance(agent, PlanningAgent):
+            raise UserError("MuZeroLearner needs an agent with a simulator. Try R2D2Learner")
+        super().__init__(
+            agent, learning_rate, beta2, weight_decay, decoupled_decay, max_gradient_norm
+        )
         require_fraction(discount=discount)
-        require_at_least(0, unroll=unroll, weight=weight, weight_decay=weight_decay)
+        require_at_least(0, unroll=unroll, weight=weight)
         require_at_least(1, n_step=n_step, target_every=target_every)
-        require_positive(learning_rate=learning_rate, max_gradient_norm=max_gradient_norm)
         if unroll == 0 and isinstance(agent.simulator, Simulator):
             raise UserError("unroll must be at least 1, or the dynamics would never be trained")
-        if not 0 <= beta2 < 1:
-            raise UserError(f"beta2 must be at least 0 and below 1, not {beta2}")
         if bootstrap not in ("target", "search"):
             raise UserError(f"bootstrap must be 'target' or 'search', not {bootstrap!r}")
-        self.agent = agent
         self.target = deepcopy(agent).eval() if bootstrap == "target" else None
         self.discount = discount
         self.unroll = unroll
         self.n_step = n_step
         self.target_every = target_every
         self.weight = weight
-        self.max_gradient_norm = max_gradient_norm
         self.clip_rewards = clip_rewards
-        self.parameters = list(agent.parameters())
-        adam = torch.optim.AdamW if decoupled_decay else torch.optim.Adam
-        self.optimizer = adam(
-            self.parameters, learning_rate, (0.9, beta2), weight_decay=weight_decay, fused=True
-        )
-        self.updates = 0
-        self._objective_frames = max(map(frames_read, agent.objectives.values()), default=1)
 
     @property
     def window(self) -> int:
-        """The T of a batch that holds every target in full."""
         return max(self.unroll + self.n_step, self._objective_frames - 1)
 
     @property
     def frames(self) -> int:
-        """How many of such a window's observations are read."""
         return self._objective_frames if self.target is None else self.window + 1
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        """Take one step. Return each loss, their sum `loss`, and each window's `error[B]`."""
-        batch = _cast(batch, self.agent.device)
+        self._require_window(batch)
+        batch = cast(batch, self.agent.device)
         targets = self._targets(batch)
         with mode(self.agent, training=True):
-            percept = self.agent.perception(batch.observation[:, 0])
-            fit = self.agent.simulator.fit(self.agent.simulator.represent(percept.state), targets)
-            weight = self.weight if batch.weight is None else self.weight * batch.weight
-            losses = {f"{name}_loss": (weight * loss).mean() for name, loss in fit.losses.items()}
-            for name, objective in self.agent.objectives.items():
-                losses[f"{name}_objective"] = objective(percept, batch)
-        losses["loss"] = torch.stack(list(losses.values())).sum()
-        if not losses["loss"].isfinite():
-            name = next(name for name, loss in losses.items() if not loss.isfinite())
-            raise UserError(f"{name} is {losses[name].item()}, so the update was not taken")
-
-        self.optimizer.zero_grad()
-        torch.autograd.backward(losses["loss"])
-        nn.utils.clip_grad_norm_(self.parameters, self.max_gradient_norm, foreach=True)
-        self.optimizer.step()
+            observation = self.agent.perception.prepare(
+                batch.observation[:, : self._objective_frames]
+            )
+            percept = self.agent.perception(observation[:, 0])
+            root = self.agent.simulator.represent(percept.state)
+            fit = self.agent.simulator.fit(root, targets)
+            trace = Trace(observation, percept.slots[:, None], root.reshape(len(root), 1, -1))
+            extra, logs = self._objectives(self.agent.objectives.keys(), trace, batch)
+        weight = self.weight if batch.weight is None else self.weight * batch.weight
+        losses = {f"{name}_loss": (weight * loss).mean() for name, loss in fit.losses.items()}
+        losses = self._descend(losses | extra)
         self.updates += 1
         if self.target is not None and self.updates % self.target_every == 0:
             self.target.load_state_dict(self.agent.state_dict())
-        return {name: loss.detach() for name, loss in losses.items()} | {"error": fit.error}
+        return with_total(losses) | logs | {"error": fit.error}
 
     @torch.no_grad()
     def _targets(self, batch: Batch) -> Targets:
         if (policy := batch.policy) is None:
             raise UserError("MuZeroLearner needs batch.policy: the search's policy at each step")
-        if batch.action.shape[1] < self.window or batch.observation.shape[1] < self.frames:
-            raise UserError(
-                f"a window must hold {self.window} steps and {self.frames} observations, not "
-                f"{batch.action.shape[1]} and {batch.observation.shape[1]}. Pad it, and mask that"
-            )
-        if self.clip_rewards:
-            batch = batch._replace(reward=batch.reward.clamp(-1, 1))
+        reward = shaped_reward(batch)
+        batch = batch._replace(reward=reward.clamp(-1, 1) if self.clip_rewards else reward)
         value_t = self._bootstrap_values(batch)
         return unroll_targets(batch, policy, value_t, self.discount, self.unroll, self.n_step)
 
@@ -138,17 +124,3 @@ class MuZeroLearner:
             state = self.target(batch.observation[rows, steps + 1])
             value_t[rows, steps] = self.target.simulator.predict(state).value
         return value_t
-
-
-def _cast(batch: Batch, device: torch.device) -> Batch:
-    """Accept a buffer's own dtypes: `~` on a flag stored as a number would give nonsense."""
-    dtypes = {
-        "observation": None,
-        "action": torch.long,
-        "terminated": torch.bool,
-        "mask": torch.bool,
-    }
-    return Batch._make(
-        None if part is None else part.to(device, dtypes.get(name, torch.float))
-        for name, part in batch._asdict().items()
-    )

@@ -1,14 +1,21 @@
-from math import ceil
+"""Further losses, each of which fits either agent."""
 
+from collections.abc import Mapping
+from math import ceil, prod
+from typing import Any
+
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
+from structrl.agents.batches import episode_steps, masked_mean
 from structrl.errors import require_at_least, require_fraction, require_positive
-from structrl.protocols import Batch, Decoder, Percept
+from structrl.protocols import Batch, Decoder, Graph, Predictor, Report, Trace
+from structrl.simulators import MLPPredictor
 
 
 def frames_read(objective: nn.Module) -> int:
-    """How many of each window's observations an objective reads."""
+    """How many observations an objective reads for each traced step, from that step on."""
     return getattr(objective, "frames", 1)
 
 
@@ -30,8 +37,87 @@ class ReconstructionObjective(nn.Module):
         self.weight = weight
         self.fraction = fraction
 
-    def forward(self, percept: Percept, batch: Batch) -> Tensor:
-        rows = slice(ceil(self.fraction * len(percept.slots)))
+    def forward(self, trace: Trace, batch: Batch) -> Tensor:
+        rows, steps = trace.slots.shape[:2]
+        real = batch.mask[: ceil(self.fraction * rows), :steps].nonzero(as_tuple=True)
+        if not len(real[0]):
+            return 0 * trace.slots.sum()
         draw = getattr(self.decoder, "image", lambda slots: self.decoder(slots).image)
-        image = draw(percept.slots[rows])
-        return self.weight * mse_loss(image, percept.observation[rows])
+        return self.weight * mse_loss(draw(trace.slots[real]), trace.observation[real])
+
+
+class ObservationObjective(nn.Module):
+    """The squared error of the next observation, as predicted from each latent and action.
+
+    With a graph for a predictor, and `Batch.episode` given, it also logs `future_share`: the share
+    of nodes that a later step of their own episode can reach.
+
+    Args:
+        predictor: Gives as many numbers as an observation has.
+        weight: The paper's λ.
+    """
+
+    frames = 2
+
+    def __init__(self, predictor: Predictor, weight: float = 0.01) -> None:
+        super().__init__()
+        require_at_least(0, weight=weight)
+        self.predictor = predictor
+        self.weight = weight
+
+    @staticmethod
+    def inner_sizes(sizes: Mapping[str, Any]) -> dict[str, int]:
+        """What a recipe's predictor is built with."""
+        return {"dim": sizes["latent_dim"], "output_dim": prod(sizes["shape"])}
+
+    def forward(self, trace: Trace, batch: Batch) -> Report:
+        action, step, mask = _traced(trace, batch)
+        graph, logs = {}, {}
+        if isinstance(self.predictor, Graph) and batch.episode is not None:
+            nearest = graph["nearest"] = self.predictor.nearest(trace.latent, action, step, mask)
+            hears = hears_own_future(nearest, self.predictor.rounds, batch.episode, step)
+            logs["future_share"] = masked_mean(hears.float(), mask)
+        prediction = self.predictor(trace.latent, action, step, mask, **graph)
+        target = trace.observation[:, 1 : 1 + action.shape[1]].reshape(*action.shape, -1)
+        error = mse_loss(prediction, target, reduction="none").mean(dim=-1)
+        return Report(self.weight * masked_mean(error, mask), logs)
+
+
+class RewardObjective(nn.Module):
+    """The squared error of the task's reward, as a two-layer head predicts it.
+
+    With `ObservationObjective`, it makes the latent an approximate information state (AIS).
+
+    Args:
+        latent_dim: The latents' width.
+        actions: The number of actions.
+        width: The head's hidden layer's.
+        weight: The loss's.
+    """
+
+    def __init__(self, latent_dim: int, actions: int, width: int = 64, weight: float = 1.0) -> None:
+        super().__init__()
+        require_at_least(0, weight=weight)
+        self.head = MLPPredictor(latent_dim, actions, 1, width)
+        self.weight = weight
+
+    def forward(self, trace: Trace, batch: Batch) -> Tensor:
+        action, step, mask = _traced(trace, batch)
+        error = self.head(trace.latent, action, step)[..., 0] - batch.reward[:, : action.shape[1]]
+        return self.weight * masked_mean(error.square(), mask)
+
+
+def hears_own_future(nearest: Tensor, rounds: int, episode: Tensor, step: Tensor) -> Tensor:
+    """Which nodes `[B,T]` a later step of their own `episode[B]` reaches, in `rounds` hops."""
+    heard = torch.arange(len(nearest), device=nearest.device)[:, None]
+    for _ in range(rounds):
+        heard = torch.cat([heard, nearest[heard].flatten(1)], dim=1)
+    episodes, steps = episode[:, None].expand_as(step).flatten(), step.flatten()
+    own_future = (episodes[heard] == episodes[:, None]) & (steps[heard] > steps[:, None])
+    return own_future.any(dim=1).view(step.shape)
+
+
+def _traced(trace: Trace, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    """The action, step and mask at each of the trace's latents."""
+    steps = trace.latent.shape[1]
+    return batch.action[:, :steps], episode_steps(batch)[:, :steps], batch.mask[:, :steps]

@@ -1,122 +1,80 @@
-"""From a recipe to an agent and its learner. A trial pass through each block sizes the next."""
+"""From a recipe to an agent. A trial pass through each block sizes the next."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from gymnasium.spaces import flatdim
 from torch import Tensor, nn
 
 from structrl import protocols
-from structrl.agents import MuZeroLearner, Perception, PlanningAgent
+from structrl.agents import Agent, BeliefAgent, Perception, PlanningAgent
 from structrl.agents.objectives import frames_read
 from structrl.agents.perception import prepare
-from structrl.config.builder import build_block, build_section, require_known
-from structrl.config.classes import import_named
+from structrl.config.builder import build_block, require_known
 from structrl.config.recipe import Key, Recipe
-from structrl.envs import Task
+from structrl.envs.task import Envs, symbols
 from structrl.errors import UserError
-from structrl.replay import PrioritizedReplay
-from structrl.training import Settings
 
-AGENT_KEYS = ("encoder", "slots", "filter", "simulator", "search", "objectives")
+PLANNING_KEYS = ("simulator", "search")
+BELIEF_KEYS = ("belief", "values")
+AGENT_KEYS = ("encoder", "slots", "filter", *PLANNING_KEYS, *BELIEF_KEYS, "objectives")
 TRIAL_ROWS = 2
 
 
-@dataclass
-class Experiment:
-    agent: PlanningAgent
-    task: Task
-    settings: Settings
-    resolved: dict[str, Any]
-    """The recipe, with every default written out."""
-
-
-def build_experiment(recipe: Recipe) -> Experiment:
-    """Build the agent, on the CPU and in eval mode, with weights that follow the run's seed."""
-    settings, written_settings = build_section(recipe, "training", Settings)
-    task, written_task = build_section(recipe, "task", Task)
-    with recipe.blame(("task",)):
-        module, colon, _ = task.id.partition(":")
-        if colon:
-            import_named(module, recipe.trusted)
-        with closing(task.make(TRIAL_ROWS, "train", settings.seed)) as envs:
-            observation = torch.as_tensor(envs.reset(seed=0)[0])
-            actions = int(envs.single_action_space.n)
-    with torch.random.fork_rng(), torch.no_grad():
-        torch.manual_seed(settings.seed)
-        assembly = _Assembly(recipe)
-        agent = assembly.agent(observation, actions, settings.discount)
-    resolved = {"agent": assembly.written, "task": written_task, "training": written_settings}
-    return Experiment(agent, task, settings, resolved)
-
-
-def build_learning(
-    recipe: Recipe, experiment: Experiment
-) -> tuple[MuZeroLearner, PrioritizedReplay]:
-    """Move the agent to its device, and build its learner and replay into `experiment.resolved`."""
-    settings, resolved = experiment.settings, experiment.resolved
-    with recipe.blame(("training",)):
-        move(experiment.agent, settings.device)
-    learner, resolved["learner"] = build_block(
-        recipe,
-        ("learner",),
-        recipe.data.get("learner"),
-        MuZeroLearner,
-        agent=experiment.agent,
-        discount=settings.discount,
-    )
-    replay, resolved["replay"] = build_block(
-        recipe,
-        ("replay",),
-        recipe.data.get("replay"),
-        PrioritizedReplay,
-        envs=settings.envs,
-        window=learner.window,
-        frames=learner.frames,
-        seed=settings.seed,
-    )
-    return learner, replay
-
-
-def move(agent: PlanningAgent, device: str) -> None:
-    try:
-        agent.to(device)
-    # Torch asserts, when it was built without the device.
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"device {device!r} cannot be used: {error}") from error
-
-
-class _Assembly:
+class Assembly:
     """Builds an agent's blocks in order, and tries each on what the one before it gave."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, envs: Envs) -> None:
         self.recipe = recipe
+        self.observation = torch.as_tensor(envs.reset(seed=0)[0])
+        self.symbols = symbols(envs)
+        self.actions = flatdim(envs.single_action_space)
         self.specs = recipe.data.get("agent") or {}
         require_known(recipe, ("agent",), self.specs, AGENT_KEYS)
         self.written: dict[str, Any] = dict.fromkeys(AGENT_KEYS) | {"objectives": {}}
         self.before = "the task's observations"
 
-    def agent(self, observation: Tensor, actions: int, discount: float) -> PlanningAgent:
-        perception = self._perception(observation)
-        percept = perception(observation)
-        shape = tuple(percept.state.shape[1:])
-        with self._trial(
-            "simulator", protocols.Model, shape=shape, actions=actions, discount=discount
-        ) as simulator:
-            state = simulator.represent(percept.state)
+    def agent(self, discount: float) -> Agent:
+        """A belief agent if the recipe has a belief, and otherwise a planning agent."""
+        remembers = self.specs.get("belief") is not None
+        for name in PLANNING_KEYS if remembers else BELIEF_KEYS:
+            if self.specs.get(name) is not None:
+                problem = "an agent has a simulator and a search, or a belief and values, not both"
+                raise self.recipe.error(("agent", name), problem)
+        perception = self._perception()
+        slots, state = perception(self.observation)
+        *blocks, latent = self._belief(state) if remembers else self._planning(state, discount)
+        objectives = self._objectives(perception, slots, latent.reshape(TRIAL_ROWS, -1))
+        cls: Any = BeliefAgent if remembers else PlanningAgent
+        shape, dtype = tuple(self.observation.shape[1:]), self.observation.dtype
+        agent: Agent = cls(perception, *blocks, objectives, shape, dtype)
+        return agent.eval()
+
+    def _planning(self, percept: Tensor, discount: float) -> tuple[Any, Any, Tensor]:
+        sizes = {"shape": tuple(percept.shape[1:]), "actions": self.actions, "discount": discount}
+        with self._trial("simulator", protocols.Model, **sizes) as simulator:
+            state = simulator.represent(percept)
         with self._trial("search", protocols.Search) as search:
             search(simulator, state, explore=False)
-        objectives = self._objectives(percept, observation, actions)
-        shape = tuple(observation.shape[1:])
-        return PlanningAgent(
-            perception, simulator, search, objectives, shape, observation.dtype
-        ).eval()
+        return simulator, search, state
 
-    def _perception(self, observation: Tensor) -> Perception:
-        prepared = prepare(observation)
-        with self._trial("encoder", protocols.Encoder, shape=tuple(prepared.shape[1:])) as encoder:
+    def _belief(self, percept: Tensor) -> tuple[Any, Any, int, Tensor]:
+        inputs = torch.zeros(TRIAL_ROWS, 1, percept[0].numel() + self.actions + 1)
+        with self._trial("belief", protocols.Belief, input_dim=inputs.shape[-1]) as belief:
+            latent = _as_set(belief(inputs, inputs[..., 0] == 0, None)[0])
+        sizes = {"dim": latent.shape[-1], "actions": self.actions}
+        with self._trial("values", protocols.Values, **sizes) as values:
+            if (shape := values(latent).shape) != (TRIAL_ROWS, 1, self.actions):
+                raise UserError(f"it must give {self.actions} values each, not {list(shape)}")
+        return belief, values, self.actions, latent
+
+    def _perception(self) -> Perception:
+        pixels = self.symbols is None
+        prepared = prepare(self.observation, pixels)
+        sizes = {"shape": tuple(prepared.shape[1:]), "symbols": self.symbols}
+        with self._trial("encoder", protocols.Encoder, **sizes) as encoder:
             tokens = _as_set(encoder(prepared))
         slots = filter_ = None
         if self.specs.get("slots") is not None:
@@ -125,14 +83,17 @@ class _Assembly:
         if self.specs.get("filter") is not None:
             with self._trial("filter", protocols.Filter, dim=tokens.shape[-1]) as filter_:
                 _as_set(filter_(tokens).state)
-        return Perception(encoder, slots, filter_)
+        return Perception(encoder, slots, filter_, pixels)
 
-    def _objectives(
-        self, percept: protocols.Percept, observation: Tensor, actions: int
-    ) -> dict[str, Any]:
+    def _objectives(self, perception: Perception, slots: Tensor, latent: Tensor) -> dict[str, Any]:
         specs = self.specs.get("objectives") or {}
         require_known(self.recipe, ("agent", "objectives"), specs, specs)
-        sizes = {"dim": percept.slots.shape[-1], "shape": tuple(percept.observation.shape[1:])}
+        sizes = {
+            "dim": slots.shape[-1],
+            "latent_dim": latent.shape[-1],
+            "actions": self.actions,
+            "shape": tuple(prepare(self.observation, perception.pixels).shape[1:]),
+        }
         objectives = {}
         for name, spec in specs.items():
             if spec is not None:
@@ -140,10 +101,15 @@ class _Assembly:
                 if "." in name or hasattr(nn.ModuleDict(), name):
                     raise self.recipe.error(key, "torch allows no module that name")
                 objectives[name], self.written["objectives"][name] = build_block(
-                    self.recipe, key, spec, protocols.Objective, actions=actions, **sizes
+                    self.recipe, key, spec, protocols.Objective, **sizes
                 )
-                with self._fitting(key, objectives[name], "the percept"):
-                    loss = objectives[name](percept, _blank_batch(observation, objectives[name]))
+                with self._fitting(key, objectives[name], "the agent"):
+                    batch = _blank_batch(self.observation, objectives[name])
+                    observation = perception.prepare(batch.observation)
+                    result = objectives[name](
+                        protocols.Trace(observation, slots[:, None], latent[:, None]), batch
+                    )
+                    loss = result.loss if isinstance(result, protocols.Report) else result
                     if loss.ndim:
                         raise UserError(f"it must give a scalar, not {list(loss.shape)}")
         return objectives

@@ -1,9 +1,8 @@
 """Building one object from its place in a recipe."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from inspect import isclass
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import nn
 
@@ -11,6 +10,8 @@ from structrl import protocols
 from structrl.config.classes import convert, find_class, parameters
 from structrl.config.recipe import Key, Recipe
 from structrl.errors import UserError, suggestion
+
+Section = TypeVar("Section")
 
 
 def build_block(recipe: Recipe, key: Key, spec: Any, kind: Any, **known: Any) -> tuple[Any, Any]:
@@ -35,10 +36,10 @@ def build_block(recipe: Recipe, key: Key, spec: Any, kind: Any, **known: Any) ->
     return block, {"class_path": spec["class_path"], "init_args": arguments}
 
 
-def build_section(recipe: Recipe, name: str, cls: type) -> tuple[Any, dict[str, Any]]:
-    """Build the dataclass of a section that has no `class_path`, and write it out in full."""
-    section, _ = _construct(recipe, (name,), (), cls, recipe.data.get(name) or {}, {})
-    return section, asdict(section)
+def build_section(recipe: Recipe, name: str, cls: type[Section]) -> Section:
+    """Build the dataclass of a section that has no `class_path`."""
+    section: Section = _construct(recipe, (name,), (), cls, recipe.data.get(name) or {}, {})[0]
+    return section
 
 
 def require_known(recipe: Recipe, key: Key, given: Any, names: Iterable[str]) -> None:
@@ -67,16 +68,19 @@ def _construct(
             raise recipe.error(key, problem, (*under, name))
 
     arguments = {name: value for name, value in known.items() if name in takes}
-    written = {}
+    written: dict[str, Any] = {}
     for name, parameter in free.items():
         if name not in given:
             if parameter.default is parameter.empty:
                 raise recipe.error(key, f"{cls.__name__} needs the argument {name!r}")
             if isinstance(parameter.default, int | float | str | None):
                 written[name] = parameter.default
+            elif parameter.default == ():
+                written[name] = []
         elif _is_protocol(parameter.annotation):
+            sizes = known | getattr(cls, "inner_sizes", dict)(known)
             arguments[name], written[name] = build_block(
-                recipe, (*key, *under, name), given[name], parameter.annotation, **known
+                recipe, (*key, *under, name), given[name], parameter.annotation, **sizes
             )
         else:
             written[name] = given[name]
@@ -92,7 +96,7 @@ def _construct(
 
 
 def _is_protocol(annotation: Any) -> bool:
-    return isclass(annotation) and annotation.__module__ == protocols.__name__
+    return isclass(annotation) and annotation.__module__.startswith(protocols.__name__)
 
 
 def _can_be(cls: type, kind: Any) -> bool:

@@ -66,6 +66,11 @@ def convert(cls: type, name: str, value: Any) -> Any:
         if "None" in expected or "Optional" in expected:
             return None
         raise wrong
+    # The parser would import and build whatever a mapping names. Only Python code may pass those.
+    if "Callable" in expected and "str" in expected.split(" | "):
+        if isinstance(value, str):
+            return value
+        raise UserError(f"{name} must be a name, not {value!r}")
     # 1e6 is a count too.
     if isinstance(value, float) and value.is_integer() and expected in ("int", "int | None"):
         value = int(value)

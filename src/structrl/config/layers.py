@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-import structrl.envs  # noqa: F401  (registers our tasks)
 from structrl.config import files
 from structrl.config.classes import find_class, parameters
 from structrl.config.files import Name
 from structrl.config.recipe import Key, Recipe
+from structrl.envs.task import register
 from structrl.errors import UserError, suggestion
 
 PAPER = "paper"
-SECTIONS = ("agent", "learner", "replay", "task", "training")
+SECTIONS = ("agent", "learner", "replay", "bonus", "task", "training")
 
 
 class Layer(NamedTuple):
@@ -64,6 +64,7 @@ def _find(
 
 def _task_layers(task: Name, paper: bool) -> Iterator[Layer]:
     name = str(task)
+    register(name)
     is_id = name in gym.registry or (":" in name and not name.endswith((".yaml", ".yml")))
     if is_id:
         return iter([Layer(name, {"task": None}), Layer(name, {"task": {"id": name}})])
@@ -93,7 +94,9 @@ def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: s
     recipe.sources[key] = source
     if isinstance(value, np.generic):
         value = value.item()
-    takes_block = key[:-1] in (("agent",), ("agent", "objectives")) or _is_block(old)
+    takes_block = (
+        key[:-1] in (("agent",), ("agent", "objectives")) or key == ("bonus",) or _is_block(old)
+    )
     if takes_block and isinstance(value, str) and key != ("agent", "objectives"):
         value = {"class_path": value}
     # Objectives have names of the user's choice, so nothing later would notice this slip.

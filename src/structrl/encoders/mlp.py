@@ -1,20 +1,72 @@
+from itertools import pairwise
 from math import prod
+from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
-from structrl.errors import require_at_least
-from structrl.layers import mlp
+from structrl.errors import UserError, require_at_least
+
+_ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
 
 
 class MLPEncoder(nn.Module):
-    """Flatten an observation of any `shape`, and make one token of it."""
+    """Flatten an observation, and make one token of it.
 
-    def __init__(self, shape: tuple[int, ...], dim: int = 128, layers: int = 2) -> None:
+    Args:
+        shape: The observation's.
+        dim: The width of each layer, and of the token.
+        layers: How many there are.
+        activation: What follows each.
+        norm: Put a layer norm before each activation.
+        symbols: For an observation made of symbols, how many each of its entries can hold.
+        one_hot: Give each of those symbols an input of its own, and do not read it as a number.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dim: int = 128,
+        layers: int = 2,
+        activation: Literal["relu", "elu"] = "relu",
+        norm: bool = False,
+        symbols: tuple[int, ...] | None = None,
+        one_hot: bool = True,
+    ) -> None:
         super().__init__()
         require_at_least(1, dim=dim, layers=layers)
-        self.network = mlp(prod(shape), *[dim] * layers)
+        if activation not in _ACTIVATIONS:
+            raise UserError(f"activation must be 'relu' or 'elu', not {activation!r}")
+        self.network = nn.Sequential()
+        inputs = prod(shape)
+        if symbols and one_hot:
+            if len(symbols) != inputs:
+                raise UserError(f"symbols must have {inputs} counts, not {len(symbols)}")
+            self.network.append(OneHot(symbols))
+            inputs = sum(symbols)
+        for widths in pairwise([inputs, *[dim] * layers]):
+            self.network.append(nn.Linear(*widths))
+            if norm:
+                self.network.append(nn.LayerNorm(dim))
+            self.network.append(_ACTIVATIONS[activation]())
 
     def forward(self, observation: Tensor) -> Tensor:
         """Map `[batch, *shape]` to tokens `[batch, 1, dim]`."""
-        tokens: Tensor = self.network(observation.reshape(len(observation), 1, -1))
-        return tokens
+        token: Tensor = self.network(observation.reshape(len(observation), -1))
+        return token[:, None]
+
+
+class OneHot(nn.Module):
+    """Map `[batch, entries]` to each entry's one-hot code, side by side."""
+
+    offsets: Tensor
+
+    def __init__(self, symbols: tuple[int, ...]) -> None:
+        super().__init__()
+        self.width = sum(symbols)
+        self.register_buffer("offsets", torch.tensor((0, *symbols[:-1])).cumsum(0), False)
+
+    def forward(self, entries: Tensor) -> Tensor:
+        return entries.new_zeros(len(entries), self.width).scatter_(
+            1, entries.long() + self.offsets, 1.0
+        )

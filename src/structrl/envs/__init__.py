@@ -14,3 +14,4 @@ for _variant in ("Pass", "Collect"):
         vector_entry_point="structrl.envs:DynObsVectorEnv",
         kwargs={"collect": _variant == "Collect"},
     )
+gym.register("structrl/DoorKey-v0", entry_point="structrl.envs.minigrid:DistractedDoorKey")

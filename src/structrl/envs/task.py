@@ -1,4 +1,5 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
 import gymnasium as gym
@@ -12,22 +13,46 @@ Split: TypeAlias = Literal["train", "test"]
 
 @dataclass(frozen=True)
 class Task:
-    """A Gymnasium environment, and which of its levels are for training.
+    """A Gymnasium environment, which of its levels are for training, and how it changes.
 
     Args:
         id: A Gymnasium id.
         kwargs: Passed to the environment.
         levels: How many levels to train on, for an environment that takes `levels` and
             `level_seed`. The test draws from all of them.
+        changes: Each has `at`, a step or a share of the run below 1, and the kwargs that hold from
+            then on.
     """
 
     id: str
     kwargs: dict[str, Any] = field(default_factory=dict)
     levels: int | None = None
+    changes: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if self.levels is not None and self.kwargs.keys() & {"levels", "level_seed"}:
-            raise UserError("kwargs must not choose levels: set task.levels and training.seed")
+        for kwargs in (self.kwargs, *self.changes):
+            if self.levels is not None and kwargs.keys() & {"levels", "level_seed"}:
+                raise UserError("kwargs must not choose levels: set task.levels and training.seed")
+        for change in self.changes:
+            at = change.get("at")
+            if not isinstance(at, int | float) or not (0 < at < 1 or (at >= 1 and at % 1 == 0)):
+                raise UserError(f"changes each need 'at', a step or a share below 1: {change}")
+
+    def scheduled(self, steps: int) -> "Task":
+        """Fix each change at a step, for a run of `steps`, and put them in order."""
+        changes = [
+            change | {"at": max(round(change["at"] * (steps if change["at"] < 1 else 1)), 1)}
+            for change in self.changes
+        ]
+        return replace(self, changes=sorted(changes, key=lambda change: change["at"]))
+
+    def at(self, step: int) -> "Task":
+        """A scheduled task as it stands after `step` steps, with no changes to come."""
+        kwargs = dict(self.kwargs)
+        for change in self.changes:
+            if change["at"] <= step:
+                kwargs |= {name: value for name, value in change.items() if name != "at"}
+        return replace(self, kwargs=kwargs, changes=[])
 
     def make(self, count: int, split: Split, level_seed: int) -> Envs:
         """Make `count` environments, natively vectorised if the task offers that."""
@@ -36,15 +61,45 @@ class Task:
         limited = split == "train" and self.levels is not None
         levels = {"levels": self.levels, "level_seed": level_seed} if limited else {}
         try:
-            envs = gym.make_vec(self.id, count, None, None, None, **self.kwargs | levels)
+            module, _, name = self.id.rpartition(":")
+            if module:
+                import_module(module)
+            register(name)
+            wrappers = None if gym.spec(name).vector_entry_point else [_adapt]
+            envs = gym.make_vec(name, count, None, None, wrappers, **self.kwargs | levels)
         except (gym.error.Error, ImportError, TypeError) as error:
             raise UserError(f"cannot make {self.id}: {error}") from error
         actions, observations = envs.single_action_space, envs.single_observation_space
         if not isinstance(actions, gym.spaces.Discrete) or actions.start != 0:
             raise UserError(f"{self.id} must have Discrete actions from 0, not {actions}")
-        if not isinstance(observations, gym.spaces.Box):
-            raise UserError(f"{self.id} must have Box observations, not {observations}")
+        if not isinstance(observations, gym.spaces.Box) and symbols(envs) is None:
+            raise UserError(
+                f"{self.id} must have Box observations, or MultiDiscrete from 0, not {observations}"
+            )
         autoreset = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         if AutoresetMode(autoreset) != AutoresetMode.NEXT_STEP:
             raise UserError(f"{self.id} must reset on the next step, not by {autoreset}")
         return envs
+
+
+def symbols(envs: Envs) -> tuple[int, ...] | None:
+    """If observations are made of symbols, how many each of their entries can hold."""
+    space = envs.single_observation_space
+    if isinstance(space, gym.spaces.MultiDiscrete) and not space.start.any():
+        return tuple(space.nvec.flatten().tolist())
+    return None
+
+
+def register(task_id: str) -> None:
+    """Import MiniGrid, which is slow to import, only for an id that may be one of its own."""
+    if task_id.lower().startswith(("minigrid", "babyai")):
+        import_module("minigrid")
+
+
+def _adapt(env: gym.Env[Any, Any]) -> Any:
+    space = env.observation_space
+    if isinstance(space, gym.spaces.Dict) and {"image", "mission"} <= space.keys():
+        from structrl.envs.minigrid import View
+
+        return View(env)
+    return env

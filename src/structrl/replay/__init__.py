@@ -1,5 +1,6 @@
 """Experience storage."""
 
 from structrl.replay.prioritized import PrioritizedReplay, Sample, Step
+from structrl.replay.sequence import SequenceReplay
 
-__all__ = ["PrioritizedReplay", "Sample", "Step"]
+__all__ = ["PrioritizedReplay", "Sample", "SequenceReplay", "Step"]

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_model, save_model
 from torch import nn
 
@@ -45,9 +45,9 @@ class RunDirectory:
         with self.metrics.open("a", encoding="utf-8") as file:
             print(json.dumps(metrics), file=file)
 
-    def save_weights(self, agent: nn.Module) -> None:
+    def save_weights(self, agent: nn.Module, step: int) -> None:
         partial = self.weights.with_suffix(".partial")
-        save_model(agent, str(partial))
+        save_model(agent, str(partial), {"step": str(step)})
         # Safetensors lets only the owner read, and a run is for sharing.
         shutil.copymode(self.recipe, partial)
         partial.replace(self.weights)
@@ -57,8 +57,11 @@ class RunDirectory:
             raise UserError(f"{self.path} is not a run: it has no {self.recipe.name}")
         return files.read(self.recipe)
 
-    def load_weights(self, agent: nn.Module) -> None:
+    def load_weights(self, agent: nn.Module) -> int:
+        """Load the latest weights into `agent`, and return the step at which they were saved."""
         try:
             load_model(agent, self.weights)
-        except (OSError, RuntimeError, SafetensorError) as error:
+            with safe_open(self.weights, "pt") as file:
+                return int((file.metadata() or {}).get("step", "no step is recorded"))
+        except (OSError, RuntimeError, SafetensorError, ValueError) as error:
             raise UserError(f"cannot load {self.weights}: {error}") from error

@@ -4,8 +4,8 @@ from contextlib import closing
 from pathlib import Path
 
 from structrl import training
-from structrl.agents import PlanningAgent
-from structrl.config.assemble import Experiment, build_experiment, move
+from structrl.agents import Agent
+from structrl.config.experiment import Experiment, build_experiment, move
 from structrl.config.files import Name
 from structrl.config.recipe import Recipe
 from structrl.envs.task import Split
@@ -15,13 +15,13 @@ from structrl.runs.directory import RunDirectory
 MAX_EVALUATION_ENVS = 64
 
 
-def load(run: Name, *, allow: Iterable[str] = (), device: str = "cpu") -> PlanningAgent:
+def load(run: Name, *, allow: Iterable[str] = (), device: str = "cpu") -> Agent:
     """Return a run's agent, with its latest weights, in eval mode.
 
     A run is data: nothing is unpickled, and a module that it names is imported only if it is in
     `allow` or in the comma-separated `STRUCTRL_ALLOW`.
     """
-    return _open(run, allow, device).agent
+    return _open(run, allow, device)[0].agent
 
 
 def evaluate(
@@ -33,24 +33,27 @@ def evaluate(
     allow: Iterable[str] = (),
     device: str = "cpu",
 ) -> training.Evaluation:
-    """Score a run's agent, greedily, on all levels (`"test"`) or on those that it trained on."""
+    """Score a run's agent, greedily, on all levels (`"test"`) or on those that it trained on.
+
+    A changing task is played as it stood when the weights were saved.
+    """
     require_at_least(1, episodes=episodes)
-    return evaluate_experiment(_open(run, allow, device), episodes, split, seed)
+    return evaluate_experiment(*_open(run, allow, device), episodes, split, seed)
 
 
 def evaluate_experiment(
-    experiment: Experiment, episodes: int, split: Split, seed: int
+    experiment: Experiment, step: int, episodes: int, split: Split, seed: int
 ) -> training.Evaluation:
     count = min(episodes, MAX_EVALUATION_ENVS)
-    with closing(experiment.task.make(count, split, experiment.settings.seed)) as envs:
+    with closing(experiment.task.at(step).make(count, split, experiment.settings.seed)) as envs:
         return training.evaluate(experiment.agent, envs, episodes, seed)
 
 
-def _open(path: Name, allow: Iterable[str], device: str) -> Experiment:
+def _open(path: Name, allow: Iterable[str], device: str) -> tuple[Experiment, int]:
     run = RunDirectory(Path(path).expanduser())
     listed = os.environ.get("STRUCTRL_ALLOW", "").replace(",", " ").split()
     trusted = frozenset([*listed, *([allow] if isinstance(allow, str) else allow)])
     experiment = build_experiment(Recipe(run.read_recipe(), {(): str(run.recipe)}, trusted))
-    run.load_weights(experiment.agent)
+    step = run.load_weights(experiment.agent)
     move(experiment.agent, device)
-    return experiment
+    return experiment, step

@@ -10,8 +10,9 @@ from structrl.protocols import Plan, Simulator, State
 from structrl.search import kernels
 from structrl.search.kernels import Array
 from structrl.search.root import draw_seed, mask_illegal
-from structrl.search.states import States, tensors
+from structrl.search.states import States
 from structrl.search.tree import ROOT, Rule, Tree
+from structrl.states import tensors
 
 
 class MCTS(nn.Module):

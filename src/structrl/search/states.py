@@ -4,6 +4,7 @@ from torch import Tensor
 
 from structrl.errors import UserError
 from structrl.protocols import State
+from structrl.states import rebuild, tensors
 
 
 class States:
@@ -30,16 +31,7 @@ class States:
 
     def read(self, index: Tensor) -> State:
         """Gather the states at `index`, which is `node·B + row`."""
-        parts = [flat.index_select(0, index) for flat in self._flat]
-        if isinstance(self._root, Tensor):
-            return parts[0]
-        # A named tuple is rebuilt as itself, so the simulator can still use its fields.
-        rebuild = getattr(self._root, "_make", tuple)
-        return rebuild(parts)
-
-
-def tensors(state: State) -> tuple[Tensor, ...]:
-    return (state,) if isinstance(state, Tensor) else state
+        return rebuild(self._root, [flat.index_select(0, index) for flat in self._flat])
 
 
 def _layout(parts: tuple[Tensor, ...]) -> list[tuple[object, object]]:

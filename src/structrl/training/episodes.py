@@ -14,7 +14,6 @@ class Episode(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    reward: NDArray[np.float32]
     terminated: NDArray[np.bool_]
     finished: list[Episode]
 
@@ -25,12 +24,22 @@ class Playthrough:
     def __init__(self, envs: Envs, seed: int) -> None:
         self.envs = envs
         self.observation: NDArray[Any] = envs.reset(seed=seed)[0]
+        self.reward = np.zeros(envs.num_envs, np.float32)
+        """What the step to `observation` earned."""
         self.playing = np.ones(envs.num_envs, bool)
         """False where `observation` is an episode's last, so that the next step only resets."""
+        self.steps = np.zeros(envs.num_envs, np.int64)
+        """How far `observation` is from its episode's start."""
         self._totals = np.zeros(envs.num_envs)
+
+    @property
+    def first(self) -> NDArray[np.bool_]:
+        return np.equal(self.steps, 0)
 
     def step(self, action: NDArray[np.int64]) -> Outcome:
         self.observation, reward, terminated, truncated, info = self.envs.step(action)
+        self.reward = reward.astype(np.float32)
+        self.steps = (self.steps + 1) * self.playing
         ended = terminated | truncated
         self._totals += reward * self.playing
         success = info.get("is_success")
@@ -40,7 +49,7 @@ class Playthrough:
         ]
         self._totals[ended] = 0
         self.playing = ~ended
-        return Outcome(reward.astype(np.float32), terminated, finished)
+        return Outcome(terminated, finished)
 
 
 def mean_return(episodes: list[Episode]) -> float:

@@ -5,8 +5,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from structrl.agents import PlanningAgent, ReconstructionObjective
-from structrl.agents.planning import mode
+from structrl.agents import Agent, ReconstructionObjective
+from structrl.agents.agent import mode
 from structrl.envs.task import Envs
 from structrl.errors import require_at_least
 from structrl.training.episodes import Episode, Playthrough, mean_return, success_rate
@@ -23,16 +23,45 @@ class Evaluation(NamedTuple):
 
 
 def play(
-    policy: Callable[[NDArray[Any]], NDArray[Any]],
+    policy: Callable[[NDArray[Any]], NDArray[Any]], envs: Envs, episodes: int, seed: int = 0
+) -> Evaluation:
+    """Score a function from observations to actions."""
+    return _score(lambda game, _: policy(game.observation), envs, episodes, seed)
+
+
+@torch.no_grad()
+def evaluate(agent: Agent, envs: Envs, episodes: int, seed: int = 0) -> Evaluation:
+    """Score an agent's greedy play, and its slots on every frame in which it acts."""
+    segmentation = getattr(envs, "segmentation", None)
+    objectives = agent.objectives.values()
+    decoder = next((x.decoder for x in objectives if isinstance(x, ReconstructionObjective)), None)
+    scores: list[float] = []
+    carry = None
+
+    def choose(game: Playthrough, scored: NDArray[np.bool_]) -> NDArray[np.int64]:
+        nonlocal carry
+        if decoder and segmentation and scored.any():
+            frames = torch.from_numpy(game.observation[scored]).to(agent.device)
+            masks = decoder(agent.perception(frames).slots).masks
+            guesses = masks.max(dim=1).indices.numpy(force=True)
+            scores.extend(map(foreground_ari, segmentation()[scored], guesses))
+        action, carry = agent.act(game.observation, game.reward, game.first, carry)
+        return action
+
+    # Sampled slots draw from torch's generator, which must not disturb a run that is under way.
+    with mode(agent, training=False), torch.random.fork_rng():
+        torch.manual_seed(seed)
+        result = _score(choose, envs, episodes, seed)
+    return result._replace(slot_ari=float(np.mean(scores)) if scores else None)
+
+
+def _score(
+    choose: Callable[[Playthrough, NDArray[np.bool_]], NDArray[Any]],
     envs: Envs,
     episodes: int,
-    seed: int = 0,
-    watch: Callable[[NDArray[Any], NDArray[np.bool_]], None] | None = None,
+    seed: int,
 ) -> Evaluation:
-    """Score a function from observations to actions.
-
-    `watch` is shown each batch of observations, and which of them belong to a scored episode.
-    """
+    """`choose` is told which of the games are in an episode that counts."""
     require_at_least(1, episodes=episodes)
     require_at_least(0, seed=seed)
     # Each environment plays a fixed share: the first episodes to end would be the short ones.
@@ -40,31 +69,8 @@ def play(
     game = Playthrough(envs, seed)
     scored: list[Episode] = []
     while owed.any():
-        if watch:
-            watch(game.observation, game.playing & (owed > 0))
-        for episode in game.step(policy(game.observation)).finished:
+        for episode in game.step(choose(game, game.playing & (owed > 0))).finished:
             if owed[episode.env]:
                 owed[episode.env] -= 1
                 scored.append(episode)
     return Evaluation(len(scored), mean_return(scored), success_rate(scored))
-
-
-@torch.no_grad()
-def evaluate(agent: PlanningAgent, envs: Envs, episodes: int, seed: int = 0) -> Evaluation:
-    """Score an agent's greedy play, and its slots on every frame in which it acts."""
-    segmentation = getattr(envs, "segmentation", None)
-    objectives = agent.objectives.values()
-    decoder = next((x.decoder for x in objectives if isinstance(x, ReconstructionObjective)), None)
-    scores: list[float] = []
-
-    def score_slots(frames: NDArray[Any], scored: NDArray[np.bool_]) -> None:
-        if decoder and segmentation and scored.any():
-            slots = agent.perception(torch.from_numpy(frames[scored]).to(agent.device)).slots
-            guesses = decoder(slots).masks.max(dim=1).indices.numpy(force=True)
-            scores.extend(map(foreground_ari, segmentation()[scored], guesses))
-
-    # Sampled slots draw from torch's generator, which must not disturb a run that is under way.
-    with mode(agent, training=False), torch.random.fork_rng():
-        torch.manual_seed(seed)
-        result = play(lambda frames: agent.act(frames)[0], envs, episodes, seed, score_slots)
-    return result._replace(slot_ari=float(np.mean(scores)) if scores else None)

@@ -26,6 +26,7 @@ class Settings:
         epsilon_start: The chance of a random action, at first.
         epsilon_end: What that chance tends to.
         epsilon_steps: The time constant of its exponential decay. By default 10%.
+        bonus_steps: The step by which an exploration bonus has faded to 0. By default 70%.
         log_every: Steps between lines of metrics.
         checkpoint_every: Steps between checkpoints.
         eval_every: Steps between evaluations on the test levels. `None` is never.
@@ -47,6 +48,7 @@ class Settings:
     epsilon_start: float = 0.0
     epsilon_end: float = 0.0
     epsilon_steps: int | None = None
+    bonus_steps: int | None = None
     log_every: int = 10_000
     checkpoint_every: int = 100_000
     eval_every: int | None = None
@@ -58,6 +60,7 @@ class Settings:
             "warmup_steps": self.steps // 50,
             "decay_steps": self.steps,
             "epsilon_steps": self.steps // 10,
+            "bonus_steps": self.steps * 7 // 10,
         }
         self._require(1, "steps", "envs", "threads")
         self._require(1, "log_every", "checkpoint_every", "eval_every", "eval_episodes")
@@ -87,6 +90,9 @@ class Settings:
     def epsilon(self, step: int) -> float:
         remaining = exp(-step / (self.epsilon_steps or 1))
         return self.epsilon_end + (self.epsilon_start - self.epsilon_end) * remaining
+
+    def bonus_factor(self, step: int) -> float:
+        return max(1 - step / (self.bonus_steps or 1), 0)
 
     def _learning_for(self, step: int) -> int:
         return max(step - (self.learning_starts or 0), 0)

@@ -1,0 +1,9 @@
+# DoorKey, in which four grey keys appear that open nothing.
+task:
+  id: structrl/DoorKey-v0
+  changes: [{at: 0.4, distractors: 4}]
+training: {steps: 1_500_000}
+
+paper:
+  task: {changes: [{at: 800_000, distractors: 4}]}
+  training: {steps: 3_000_000}

@@ -1,0 +1,2 @@
+# Fetch a key, unlock a door and pick up the ball behind it.
+task: {id: MiniGrid-ObstructedMaze-1Dl-v0}

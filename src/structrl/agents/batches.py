@@ -1,0 +1,90 @@
+"""Reading a `Batch`."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from structrl.protocols import Batch, Carry, History, State
+from structrl.states import map_state
+
+_DTYPES = {
+    "observation": None,
+    **dict.fromkeys(["action", "step", "episode"], torch.long),
+    **dict.fromkeys(["terminated", "mask"], torch.bool),
+}
+
+
+def cast(batch: Batch, device: torch.device) -> Batch:
+    """Accept a buffer's own dtypes: `~` on a flag stored as a number would give nonsense."""
+
+    def convert(name: str, part: Any) -> Any:
+        if name == "carry":
+            memory = map_state(lambda x: x.detach().to(device), part[0])
+            return Carry(memory, part[1].to(device, torch.long))
+        return part.to(device, _DTYPES.get(name, torch.float))
+
+    parts = batch._asdict().items()
+    return Batch._make(None if part is None else convert(name, part) for name, part in parts)
+
+
+def episode_steps(batch: Batch) -> Tensor:
+    """How far each step `[B,T]` is from its episode's start."""
+    if batch.step is not None:
+        return batch.step
+    steps = torch.arange(batch.action.shape[1], device=batch.action.device)
+    # A window that was given a memory cannot be an episode's start.
+    return (steps + (batch.carry is not None)).expand_as(batch.action)
+
+
+def shaped_reward(batch: Batch) -> Tensor:
+    """What the values learn from: the task's reward, and the exploration bonus."""
+    return batch.reward if batch.bonus is None else batch.reward + batch.bonus
+
+
+class Windows(NamedTuple):
+    """A batch, cut where its burn-in ends."""
+
+    memory: State | None
+    """As it was stored, before `prefix`."""
+    prefix: History
+    history: History
+    """What follows the prefix. In a window that opens its episode, it starts over with that."""
+    batch: Batch
+    """The steps of `history`."""
+
+
+def split_burn_in(batch: Batch, burn_in: int, frames: int) -> Windows:
+    """Cut windows of which `frames` observations are read."""
+    whole, step = _history(batch), episode_steps(batch)
+    rows = torch.arange(len(step), device=step.device)[:, None]
+    index = burn_in * (step[:, :1] > 0) + torch.arange(frames - burn_in, device=step.device)
+    history = History._make(part[rows, index] for part in whole)
+    per_step = {
+        name: part[rows, index[:, :-1]]
+        for name, part in batch._replace(step=step)._asdict().items()
+        if name in ("action", "reward", "terminated", "mask", "step", "bonus") and part is not None
+    }
+    rest = Batch(history.observation, weight=batch.weight, episode=batch.episode, **per_step)
+    return Windows(batch.carry and batch.carry.memory, span(whole, 0, burn_in), history, rest)
+
+
+def span(history: History, start: int, stop: int | None) -> History:
+    return History._make(part[:, start:stop] for part in history)
+
+
+def _history(batch: Batch) -> History:
+    """What the agent was given at each of a window's T + 1 observations."""
+    last_action, last_reward = pad(batch.action, (1, 0)), pad(batch.reward, (1, 0))
+    if batch.carry is not None:
+        last_action[:, 0] = batch.carry.action
+    if batch.last_reward is not None:
+        last_reward[:, 0] = batch.last_reward
+    first = torch.zeros_like(last_action, dtype=torch.bool)
+    first[:, 0] = True if batch.carry is None else episode_steps(batch)[:, 0] == 0
+    return History(batch.observation, last_action, last_reward, first)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return values.where(mask, 0).sum() / mask.sum().clamp(min=1)

@@ -1,0 +1,71 @@
+from collections.abc import Mapping
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import one_hot
+
+from structrl.agents.agent import Agent, Decision
+from structrl.agents.perception import Perception
+from structrl.errors import UserError
+from structrl.protocols import Belief, Carry, History, Objective, Plan, State, Trace, Values
+
+
+class BeliefAgent(Agent):
+    """Fold each percept, with the last action and reward, into a belief. Act on its Q-values.
+
+    Args:
+        belief: Takes inputs as wide as the flattened percept, plus `actions`, plus 1.
+        values: From its latent to a value for each action.
+        actions: The number of actions. The other arguments are those of `Agent`.
+    """
+
+    def __init__(
+        self,
+        perception: Perception,
+        belief: Belief,
+        values: Values,
+        actions: int,
+        objectives: Mapping[str, Objective] | None = None,
+        observation_shape: tuple[int, ...] | None = None,
+        observation_dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__(perception, objectives, observation_shape, observation_dtype)
+        self.belief = belief
+        self.values = values
+        self.actions = actions
+
+    def forward(self, history: History, memory: State | None = None) -> tuple[Trace, State]:
+        """Follow a history from `memory`. Acting and learning both go through here."""
+        observation = self.perception.prepare(history.observation)
+        slots, state = self.perception(observation.flatten(0, 1))
+        last = [one_hot(history.last_action, self.actions), history.last_reward[..., None]]
+        last_step = torch.cat(last, dim=-1).masked_fill(history.first[..., None], 0)
+        inputs = torch.cat([state.reshape(*history.first.shape, -1), last_step], dim=-1)
+        latent, carried = self.belief(inputs, history.first, memory)
+        return Trace(observation, slots.unflatten(0, history.first.shape), latent), carried
+
+    def _choose(
+        self,
+        observation: Tensor,
+        reward: Tensor,
+        first: Tensor,
+        carry: Carry | None,
+        explore: bool,
+        generator: Generator | None,
+    ) -> Decision:
+        if carry is None:
+            memory, last_action, first = None, torch.zeros_like(first).long(), first | True
+        else:
+            memory, last_action = carry
+        if len(last_action) != len(observation):
+            raise UserError(
+                f"carry has {len(last_action)} rows, but observation {len(observation)}"
+            )
+        history = History._make(x[:, None] for x in (observation, last_action, reward, first))
+        trace, carried = self(history, memory)
+        q = self.values(trace.latent[:, 0])
+        value, action = q.max(dim=1)
+        if value.isnan().any():
+            raise UserError("the Q-values hold NaN, so no action is best")
+        visits = one_hot(action, self.actions)
+        return Decision(Plan(action, visits.float(), value, visits), Carry(carried, action))

@@ -1,0 +1,43 @@
+from collections import defaultdict
+from zlib import crc32
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from structrl.errors import require_at_least
+
+_BUCKETS = 2**22
+
+
+class NoveltyBonus(nn.Module):
+    """A small reward for each observation that is new in its episode.
+
+    Observations must be equal to count as seen, so it suits tasks with symbols or exact frames.
+
+    Args:
+        reward: What an observation earns in the first episode that meets it.
+        fade: In the n-th episode that meets it, it earns `reward / n**fade`.
+    """
+
+    def __init__(self, reward: float = 0.005, fade: float = 0.0) -> None:
+        super().__init__()
+        require_at_least(0, reward=reward, fade=fade)
+        self.reward = reward
+        self.fade = fade
+        self._seen: defaultdict[int, set[int]] = defaultdict(set)
+        self._episodes = np.zeros(_BUCKETS, np.int32)
+
+    def forward(self, observation: Tensor, first: Tensor) -> Tensor:
+        """Score the next observation `[B,…]` of each row. `first[B]` marks a new episode's."""
+        bonus = np.zeros(len(first), np.float32)
+        rows = zip(observation.numpy(force=True), first.tolist(), strict=True)
+        for row, (view, is_first) in enumerate(rows):
+            seen, key = self._seen[row], crc32(view.tobytes()) % _BUCKETS
+            if is_first:
+                seen.clear()
+            if key not in seen:
+                seen.add(key)
+                self._episodes[key] += 1
+                bonus[row] = self.reward / self._episodes[key].item() ** self.fade
+        return torch.from_numpy(bonus).to(first.device)

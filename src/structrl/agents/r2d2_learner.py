@@ -1,0 +1,155 @@
+from copy import deepcopy
+
+import torch
+from torch import Tensor
+
+from structrl.agents.agent import mode
+from structrl.agents.batches import Windows, cast, masked_mean, shaped_reward, span, split_burn_in
+from structrl.agents.belief import BeliefAgent
+from structrl.agents.learner import Learner, with_total
+from structrl.errors import (
+    UserError,
+    require_at_least,
+    require_fraction,
+    require_positive,
+    suggestion,
+)
+from structrl.protocols import Batch, History, State
+from structrl.returns import n_step_return
+
+VALUE = "value"
+
+
+class R2D2Learner(Learner):
+    """Double Q-learning on sequences, along with the agent's objectives.
+
+    From Kapturowski et al., Recurrent Experience Replay in Distributed Reinforcement Learning.
+
+    Args:
+        agent: Updated in place. Move it to its device first.
+        discount: γ.
+        length: Steps of each window to learn from.
+        burn_in: Steps before those, which only refresh the stored memory. A window that opens its
+            episode has nothing to refresh, and is learned from its first step.
+        n_step: Rewards in a target, before it bootstraps.
+        target_rate: How far the target network moves toward the agent at each update.
+        action_gap: Lower each action's target by this share of what it loses to the best action
+            (Bellemare et al., Increasing the Action Gap). The best policy stays the same.
+        second_phase: Losses that take a step of their own, after the others have taken theirs:
+            `"value"`, or objectives by name.
+        detach_values: Keep the value loss from training anything but the Q-network.
+        learning_rate: Adam's.
+        beta2: The decay of Adam's mean squared gradient.
+        weight_decay: AdamW's.
+        max_gradient_norm: Larger gradients are scaled down to this.
+    """
+
+    agent: BeliefAgent
+
+    def __init__(
+        self,
+        agent: BeliefAgent,
+        discount: float = 0.99,
+        length: int = 10,
+        burn_in: int = 5,
+        n_step: int = 5,
+        target_rate: float = 0.005,
+        action_gap: float = 0.0,
+        second_phase: tuple[str, ...] = (),
+        detach_values: bool = False,
+        learning_rate: float = 1e-3,
+        beta2: float = 0.999,
+        weight_decay: float = 0.0,
+        max_gradient_norm: float = 10.0,
+    ) -> None:
+        if not isinstance(agent, BeliefAgent):
+            raise UserError("R2D2Learner needs an agent with a belief. Try MuZeroLearner")
+        super().__init__(agent, learning_rate, beta2, weight_decay, True, max_gradient_norm)
+        require_fraction(discount=discount, target_rate=target_rate, action_gap=action_gap)
+        require_positive(target_rate=target_rate)
+        require_at_least(1, length=length, n_step=n_step)
+        require_at_least(0, burn_in=burn_in)
+        losses = {VALUE, *agent.objectives}
+        if unknown := sorted(set(second_phase) - losses):
+            hint = suggestion(unknown[0], losses)
+            raise UserError(f"second_phase names {unknown[0]!r}, which is no loss here. {hint}")
+        self.phases = [phase for phase in (losses - set(second_phase), set(second_phase)) if phase]
+        self.target = deepcopy(agent).eval()
+        # Batch norms' statistics must follow too.
+        states = ([*network.parameters(), *network.buffers()] for network in (self.target, agent))
+        self._followers = [
+            pair for pair in zip(*states, strict=True) if pair[0].is_floating_point()
+        ]
+        self.discount = discount
+        self.length = length
+        self.burn_in = burn_in
+        self.n_step = n_step
+        self.target_rate = target_rate
+        self.action_gap = action_gap
+        self.detach_values = detach_values
+
+    @property
+    def window(self) -> int:
+        return self.burn_in + self.length - 1 + max(self.n_step, self._objective_frames - 1)
+
+    def update(self, batch: Batch) -> dict[str, Tensor]:
+        self._require_window(batch)
+        windows = split_burn_in(cast(batch, self.agent.device), self.burn_in, self.frames)
+        observation = self.agent.perception.prepare(windows.history.observation)
+        losses: dict[str, Tensor] = {}
+        logs: dict[str, Tensor] = {}
+        with mode(self.agent, training=True):
+            memory = _burn_in(self.agent, windows)
+            for phase in self.phases:
+                trace, carried = self.agent(span(windows.history, 0, self.length), memory)
+                trace = trace._replace(observation=observation)
+                terms, logged = self._objectives(phase, trace, windows.batch)
+                if VALUE in phase:
+                    terms["value_loss"], logs["error"] = self._fit(windows, trace.latent, carried)
+                losses |= self._descend(terms)
+                logs |= logged
+        self.updates += 1
+        with torch.no_grad():
+            for follower, leader in self._followers:
+                follower.lerp_(leader, self.target_rate)
+        return with_total(losses) | logs
+
+    def _fit(self, windows: Windows, latent: Tensor, carried: State) -> tuple[Tensor, Tensor]:
+        """The Q-values' mean squared error, and each window's largest error."""
+        batch, learned = windows.batch, slice(self.length)
+        q = self.agent.values(latent.detach() if self.detach_values else latent)
+        target = self._target(windows, q, carried)[:, learned]
+        error = (_pick(q, batch.action[:, learned]) - target).where(batch.mask[:, learned], 0)
+        weight = 1 if batch.weight is None else batch.weight[:, None]
+        loss = masked_mean(weight * error.square(), batch.mask[:, learned])
+        return loss, error.detach().abs().amax(dim=1)
+
+    @torch.no_grad()
+    def _target(self, windows: Windows, q: Tensor, carried: State) -> Tensor:
+        """Bootstrap from the target network's value of the agent's own best action."""
+        batch = windows.batch
+        ahead = _q_values(self.agent, span(windows.history, self.length, None), carried)
+        lagged = _q_values(self.target, windows.history, _burn_in(self.target, windows))
+        value_t = _pick(lagged, torch.cat([q, ahead], dim=1).argmax(dim=-1))[:, 1:]
+        # A time limit is not the end of the task, so a truncated step still bootstraps.
+        discount_t = self.discount * ~batch.terminated
+        target = n_step_return(shaped_reward(batch), discount_t, value_t, self.n_step, batch.mask)
+        regret = lagged[:, :-1].amax(dim=-1) - _pick(lagged[:, :-1], batch.action)
+        return target - self.action_gap * regret
+
+
+@torch.no_grad()
+def _burn_in(agent: BeliefAgent, windows: Windows) -> State | None:
+    if windows.prefix.first.shape[1] == 0:
+        return windows.memory
+    memory: State = agent(windows.prefix, windows.memory)[1]
+    return memory
+
+
+def _q_values(agent: BeliefAgent, history: History, memory: State | None) -> Tensor:
+    q: Tensor = agent.values(agent(history, memory)[0].latent)
+    return q
+
+
+def _pick(q: Tensor, action: Tensor) -> Tensor:
+    return q.gather(-1, action[..., None])[..., 0]

@@ -1,0 +1,122 @@
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from structrl.errors import UserError, require_at_least, suggestion
+from structrl.simulators.predictor import with_action
+
+# Distances are held for this many nodes at a time, so memory grows with the nodes, not the pairs.
+_CHUNK = 256
+
+
+class KNNGraphPredictor(nn.Module):
+    """Predict what follows each step by passing messages among the batch's most similar steps.
+
+    From Structured Predictive Representations in Reinforcement Learning, Section 3.2. Each real
+    step is a node, which holds its latent and its action.
+
+    Args:
+        dim: The latents' width.
+        actions: The number of actions.
+        output_dim: The prediction's width.
+        neighbors: How many nodes each one hears from.
+        width: The message-passing layers'.
+        causal: Hear only from nodes that are no later in their episodes. Otherwise, as published,
+            a node may hear from the next step, which has seen the observation to be predicted.
+        layer: The name of a layer in `torch_geometric.nn`, or a function from two widths to one.
+            By default, the paper's: the mean of an MLP of each pair of nodes.
+    """
+
+    rounds = 2
+
+    def __init__(
+        self,
+        dim: int,
+        actions: int,
+        output_dim: int,
+        neighbors: int = 4,
+        width: int = 73,
+        causal: bool = True,
+        layer: str | Callable[[int, int], nn.Module] | None = None,
+    ) -> None:
+        super().__init__()
+        require_at_least(1, dim=dim, actions=actions, output_dim=output_dim)
+        require_at_least(1, neighbors=neighbors, width=width)
+        self.actions = actions
+        self.neighbors = neighbors
+        self.causal = causal
+        make = layer if callable(layer) else _find_layer(layer)
+        self.layers = nn.ModuleList([make(dim + actions, width), make(width, width)])
+        self.decode = nn.Linear(width, output_dim)
+
+    def forward(
+        self,
+        latent: Tensor,
+        action: Tensor,
+        step: Tensor,
+        mask: Tensor | None = None,
+        nearest: Tensor | None = None,
+    ) -> Tensor:
+        """Map `latent[batch, time, dim]` to a prediction `[batch, time, output_dim]`.
+
+        `action`, `step` (from the episode's start) and `mask` (false on padding) are
+        `[batch, time]`. Pass `nearest` if you have found it already, or to use a graph of your own.
+        """
+        if nearest is None:
+            nearest = self.nearest(latent, action, step, mask)
+        nodes, edges = with_action(latent, action, self.actions).flatten(0, 1), edge_index(nearest)
+        for layer in self.layers:
+            nodes = layer(nodes, edges).relu()
+        return torch.unflatten(self.decode(nodes), 0, action.shape)
+
+    @torch.no_grad()
+    def nearest(
+        self, latent: Tensor, action: Tensor, step: Tensor, mask: Tensor | None = None
+    ) -> Tensor:
+        """The nodes `[batch·time, neighbors]` that each hears from, numbered row by row.
+
+        A node's own number stands in for each neighbour that it lacks. Padding lacks all.
+        """
+        nodes = with_action(latent, action, self.actions).flatten(0, 1)
+        real = torch.ones_like(step, dtype=torch.bool) if mask is None else mask.bool()
+        real, step = real.flatten(), step.flatten()
+        own = torch.arange(len(nodes), device=nodes.device)
+        # |a − b|² = |a|² − 2ab + |b|², of which |a|² is the same along a row.
+        lengths = nodes.square().sum(dim=1).masked_fill(~real, torch.inf)
+        found = []
+        for start in range(0, len(nodes), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            distance = lengths.addmm(nodes[rows], nodes.T, alpha=-2)
+            distance.diagonal(start).fill_(torch.inf)
+            if self.causal:
+                distance.masked_fill_(step > step[rows, None], torch.inf)
+            distance, index = distance.topk(min(self.neighbors, len(nodes)), largest=False)
+            found.append(index.where((distance < torch.inf) & real[rows, None], own[rows, None]))
+        return torch.cat(found)
+
+
+def edge_index(nearest: Tensor) -> Tensor:
+    """The edges `[2,E]`, from source to target, with a self-edge only where there is no other."""
+    target = torch.arange(len(nearest), device=nearest.device)[:, None].expand_as(nearest)
+    kept = nearest != target
+    kept[:, 0] |= ~kept.any(dim=1)
+    return torch.stack([nearest[kept], target[kept]])
+
+
+def _find_layer(name: str | None) -> Callable[[int, int], nn.Module]:
+    # Importing torch-geometric takes seconds.
+    import torch_geometric.nn
+
+    from structrl.simulators.pair_conv import PairConv
+
+    if name is None:
+        return PairConv
+    layers = {
+        found: layer
+        for found, layer in vars(torch_geometric.nn).items()
+        if isinstance(layer, type) and issubclass(layer, torch_geometric.nn.MessagePassing)
+    }
+    if name not in layers:
+        raise UserError(f"layer {name!r} is not torch-geometric's. {suggestion(name, layers)}")
+    return layers[name]
