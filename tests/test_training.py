@@ -66,7 +66,7 @@ def test_schedules_scale_with_the_run():
         settings = Settings(steps, epsilon_start=1.0, epsilon_end=0.1, decay_to=0.2)
         factors = [settings.learning_rate_factor(steps * n // 100) for n in (1, 2, 50, 100, 200)]
         assert factors == pytest.approx([0, 0.5, 0.6, 0.2, 0.2], abs=1e-3)
-        assert settings.epsilon(steps // 10) == pytest.approx(0.1 + 0.9 / np.e)
+        assert settings.epsilon(steps // 20) == pytest.approx(0.1 + 0.9 / np.e)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ learner:
     {unroll: 2, n_step: 2, bootstrap: search, learning_rate: 2e-3, beta2: 0.95, weight_decay: 0.1}
 replay: {class_path: PrioritizedReplay, init_args: {capacity: 50_000}}
 training:
-  {steps: 500_000, discount: 0.95, threads: 1, envs: 128, batch_size: 64, steps_per_update: 32}
+  {steps: 400_000, discount: 0.95, threads: 1, envs: 128, batch_size: 64, steps_per_update: 32}
 
 paper:
   agent:

@@ -2,20 +2,23 @@
 extends: muzero
 agent:
   encoder: {class_path: PatchEncoder, init_args: {dim: 32}}
-  slots: {class_path: SlotAttention, init_args: {slots: 12, iterations: 1, hidden: 64, sharpness: 4}}
+  slots: {class_path: SlotAttention, init_args: {slots: 12, iterations: 1, hidden: 64, sharpness: 3}}
   filter: {class_path: PISoftAttention, init_args: {queries: 24}}
+  simulator: {init_args: {dropout: 0.4}}
   objectives:
     reconstruction:
       class_path: ReconstructionObjective
       init_args: {decoder: {class_path: PatchDecoder}, weight: 30, fraction: 0.25}
+training: {steps: 600_000}
 
 paper:
   agent:
     encoder: {class_path: ConvEncoder, init_args: {dim: 64}}
     slots: {init_args: {slots: 8, iterations: 3, hidden: 128, sampled: true, sharpness: 1.0}}
     filter: {init_args: {queries: 64}}
+    simulator: {init_args: {dropout: 0.0}}
     objectives:
       reconstruction:
         init_args: {decoder: {class_path: SpatialBroadcastDecoder}, weight: 0.5, fraction: 1.0}
   learner: {init_args: {weight: 0.5}}
-  training: {warmup_steps: 40_000}  # 10,000 updates
+  training: {steps: 1_000_000, warmup_steps: 40_000}  # 10,000 updates

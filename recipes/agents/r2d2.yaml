@@ -5,11 +5,11 @@ agent:
   values: {class_path: QNetwork}
 learner:
   class_path: R2D2Learner
-  init_args: {length: 10, burn_in: 2, n_step: 3, target_rate: 0.02, learning_rate: 1e-3}
-replay: {class_path: SequenceReplay, init_args: {capacity: 100_000}}
-bonus: {class_path: NoveltyBonus, init_args: {reward: 0.005}}
+  init_args: {length: 10, burn_in: 2, n_step: 3, target_rate: 0.02, action_gap: 0.5}
+replay: {class_path: SequenceReplay, init_args: {capacity: 100_000, alpha: 0.6}}
+bonus: {class_path: NoveltyBonus, init_args: {reward: 0.05, fade: 0.5}}
 training:
-  {steps: 600_000, discount: 0.95, threads: 1, envs: 32, batch_size: 32, steps_per_update: 64,
+  {steps: 400_000, discount: 0.95, threads: 1, envs: 32, batch_size: 32, steps_per_update: 64,
    epsilon_start: 1.0, epsilon_end: 0.05}
 
 paper:
@@ -17,7 +17,7 @@ paper:
     encoder: {init_args: {layers: 2, activation: elu, norm: false, one_hot: false}}
     values: {init_args: {layers: 2, dueling: false}}
   learner:
-    init_args: {length: 10, burn_in: 5, n_step: 5, target_rate: 0.005, learning_rate: 1e-3}
+    init_args: {length: 10, burn_in: 5, n_step: 5, target_rate: 0.005, action_gap: 0.0}
   replay: {init_args: {capacity: 400_000, alpha: 0.0}}
   bonus: null
   training:

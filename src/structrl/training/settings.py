@@ -25,7 +25,7 @@ class Settings:
         decay_to: The share of the learning rate that is left by then.
         epsilon_start: The chance of a random action, at first.
         epsilon_end: What that chance tends to.
-        epsilon_steps: The time constant of its exponential decay. By default 10%.
+        epsilon_steps: The time constant of its exponential decay. By default 5%.
         bonus_steps: The step by which an exploration bonus has faded to 0. By default 70%.
         log_every: Steps between lines of metrics.
         checkpoint_every: Steps between checkpoints.
@@ -59,7 +59,7 @@ class Settings:
             "learning_starts": min(self.steps // 100, 5_000),
             "warmup_steps": self.steps // 50,
             "decay_steps": self.steps,
-            "epsilon_steps": self.steps // 10,
+            "epsilon_steps": self.steps // 20,
             "bonus_steps": self.steps * 7 // 10,
         }
         self._require(1, "steps", "envs", "threads")
