@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TIMINGS := --benchmark-columns=min,median,rounds --benchmark-time-unit=ms
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench test-gpu bench-gpu
 
 demo: .venv/.installed
 	run=$$($(BIN)/structrl train partial-reasoning dynobs-pass) && $(BIN)/structrl eval "$$run"
@@ -15,14 +16,39 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/.installed-bench
-	$(BIN)/pytest benchmarks --benchmark-columns=min,median,rounds --benchmark-time-unit=ms
+# Only LightZero's C++ tree is used, which needs none of the packages that it asks for.
+bench: .venv/.installed-dev
+	$(BIN)/pip install --quiet --no-deps lightzero==0.2.0
+	$(BIN)/pytest benchmarks $(TIMINGS)
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
-.venv/.installed-%: .venv/.installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# These use the machine's own CUDA builds of torch, numba-cuda and jax, and its pytest. For a machine
+# with no network, run `make wheels` on another, and take that folder along.
+GPU_PYTHON_VERSION ?= 3.12
+ON_GPU := PYTHONPATH=src:.gpu-packages XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTHON)
+
+test-gpu: has-gpu .gpu-packages
+	$(ON_GPU) -m pytest tests/test_gpu.py -W default
+
+bench-gpu: has-gpu .gpu-packages
+	$(ON_GPU) -m pytest benchmarks/test_search.py -k gpu -W default $(TIMINGS)
+
+.PHONY: has-gpu
+has-gpu:
+	@$(PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch sees no GPU")'
+
+wheels:
+	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --constraint constraints.txt \
+		--python-version $(GPU_PYTHON_VERSION) --dest $@ \
+		farama-notifications gymnasium jsonargparse mctx minigrid pygame-ce
+
+.gpu-packages: | wheels
+	$(PYTHON) -m pip install --quiet --no-deps --no-index --target $@ wheels/*.whl

@@ -1,86 +1,73 @@
-"""Whole searches beside mctx's, on one tiny model, so that the tree is what is timed."""
+"""Whole searches beside the peers'. The first call, which compiles, is reported and not timed."""
 
-import jax
-import jax.numpy as jnp
-import mctx
-import numpy as np
+from time import perf_counter
+
 import pytest
 import torch
+from searches import model_alone, ours, with_lightzero, with_mctx
 
-from structrl import MCTS
-from structrl.protocols import Prediction, Transition
-
-WIDTH = 64
-DISCOUNT = 0.99
-SIZES = [(1, 25, 15), (16, 25, 15), (256, 10, 4), (256, 25, 15), (256, 50, 18), (1024, 50, 18)]
-
-sizes = pytest.mark.parametrize(
-    ("batch", "simulations", "actions"), SIZES, ids=["×".join(map(str, size)) for size in SIZES]
-)
-
-
-def draw_arrays(batch, actions):
-    """The roots, the dynamics' matrix, each action's embedding, and the head."""
-    rng = np.random.default_rng(0)
-    shapes = (batch, WIDTH), (WIDTH, WIDTH), (actions, WIDTH), (WIDTH, actions + 2)
-    scales = 1, WIDTH**-0.5, 1, WIDTH**-0.5
-    return [rng.normal(0, *pair).astype(np.float32) for pair in zip(scales, shapes, strict=True)]
-
-
-class TorchModel:
-    def __init__(self, dynamics, embedding, head):
-        self.dynamics, self.embedding = dynamics, embedding
-        self.prediction, self.reward = head[:, :-1].contiguous(), head[:, -1].contiguous()
-
-    def predict(self, state):
-        output = state @ self.prediction
-        return Prediction(output[:, :-1], output[:, -1])
-
-    def step(self, state, action):
-        state = self.embedding.index_select(0, action).addmm_(state, self.dynamics).tanh_()
-        reward = state @ self.reward
-        return Transition(state, reward, torch.full_like(reward, DISCOUNT))
+# Batch, simulations, actions.
+SIZES = [
+    (1, 10, 2),
+    (1, 25, 15),
+    (1, 800, 362),
+    (16, 10, 4),
+    (16, 25, 15),
+    (64, 400, 18),
+    (256, 10, 4),
+    (256, 25, 15),
+    (256, 50, 18),
+    (256, 50, 362),
+    (1024, 50, 18),
+    (4096, 25, 15),
+]
+SEARCHES = {"structrl": ours, "mctx": with_mctx, "LightZero": with_lightzero, "model": model_alone}
 
 
-def our_search(batch, simulations, actions, noise):
-    roots, *weights = map(torch.from_numpy, draw_arrays(batch, actions))
-    search, model = MCTS(simulations, noise_fraction=noise), TorchModel(*weights)
-    return lambda: search(model, roots).visits.numpy()
+def each(name, values):
+    ids = ["x".join(map(str, value)) if name == "size" else value for value in values]
+    return pytest.mark.parametrize(name, values, ids=ids)
 
 
-def mctx_search(batch, simulations, actions, noise):
-    roots, dynamics, embedding, head = map(jnp.asarray, draw_arrays(batch, actions))
-
-    def recurrent(_params, _key, action, state):
-        state = jnp.tanh(state @ dynamics + embedding[action])
-        output = state @ head
-        reward, discount = output[:, -1], jnp.full(batch, DISCOUNT)
-        step = mctx.RecurrentFnOutput(
-            reward=reward, discount=discount, prior_logits=output[:, :-2], value=output[:, -2]
-        )
-        return step, state
-
-    @jax.jit
-    def search(key, state):
-        output = state @ head
-        root = mctx.RootFnOutput(prior_logits=output[:, :-2], value=output[:, -2], embedding=state)
-        plan = mctx.muzero_policy((), key, root, recurrent, simulations, dirichlet_fraction=noise)
-        return plan.action, plan.search_tree.summary().visit_counts
-
-    key = jax.random.key(0)
-    return lambda: np.asarray(search(key, roots)[1])
+def time(benchmark, name, size, model, **options):
+    benchmark.group = " ".join(map(str, (size, model, *options.values())))
+    search, seconds = SEARCHES[name](*size, model, **options), []
+    for _ in range(2):
+        started = perf_counter()
+        search()
+        seconds.append(perf_counter() - started)
+    benchmark.extra_info["first_call_seconds"] = seconds[0]
+    visits = benchmark.pedantic(search, rounds=min(max(int(1 / seconds[1]), 3), 200))
+    assert name == "model" or (visits.sum(axis=1) == size[1]).all()
 
 
-@sizes
-@pytest.mark.parametrize("make_search", [our_search, mctx_search], ids=["structrl", "mctx"])
-def test_search(benchmark, make_search, batch, simulations, actions):
-    benchmark.group = f"batch {batch}, {simulations} simulations, {actions} actions"
-    search = make_search(batch, simulations, actions, noise=0.25)
-    visits = benchmark.pedantic(search, rounds=20, warmup_rounds=2)
-    assert (visits.sum(axis=1) == simulations).all()
+@each("name", SEARCHES)
+@each("size", SIZES)
+def test_puct(benchmark, name, size):
+    time(benchmark, name, size, "tiny")
 
 
-@sizes
-def test_both_do_the_same_search(batch, simulations, actions):
-    ours, theirs = (make(batch, simulations, actions, 0.0)() for make in (our_search, mctx_search))
-    assert (ours == theirs).all(axis=1).mean() >= 0.99
+@each("name", SEARCHES)
+@each("size", [(16, 25, 15), (256, 25, 15)])
+def test_convolutional(benchmark, name, size):
+    time(benchmark, name, size, "convolutional")
+
+
+@each("name", ["structrl", "mctx"])
+@each("size", [(16, 25, 15), (256, 50, 18)])
+def test_gumbel(benchmark, name, size):
+    time(benchmark, name, size, "tiny", kind="gumbel")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@each("name", ["structrl", "mctx"])
+@each("model", ["tiny", "convolutional"])
+@each("size", [(16, 25, 15), (256, 25, 15), (256, 50, 18), (1024, 50, 18), (4096, 50, 18)])
+def test_on_gpu(benchmark, name, size, model):
+    time(benchmark, name, size, model, device="cuda")
+
+
+@each("model", ["tiny", "convolutional"])
+def test_mctx_is_given_the_same_search(model):
+    here, there = (make(256, 25, 15, model, noise=0.0)() for make in (ours, with_mctx))
+    assert (here == there).all(axis=1).mean() >= 0.99

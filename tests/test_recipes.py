@@ -80,6 +80,13 @@ def test_the_paper_layer_gives_the_published_settings(agent):
         assert resolved["agent"]["slots"]["init_args"].items() >= published.items()
 
 
+@pytest.mark.parametrize("agent", ["muzero", "partial-reasoning"])
+def test_gumbel_search_fits_a_planning_recipe(workdir, agent):
+    run = structrl.train(agent, "dynobs-pass", overrides=QUICK | {"agent.search": "GumbelMCTS"})
+    search = structrl.load(run).search
+    assert (type(search), search.simulations) == (structrl.GumbelMCTS, 10)
+
+
 def test_a_later_layer_wins_and_a_new_class_keeps_the_arguments_it_takes(workdir):
     write(workdir / "a.yaml", "agent: {filter: {init_args: {queries: 5, k: 2}}}")
     write(workdir / "b.yaml", "agent: {filter: {class_path: PISoftAttention}}")

@@ -1,47 +1,18 @@
 from math import log, sqrt
 from typing import NamedTuple
+from xml.etree.ElementTree import fromstring
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from tables import Table
 from torch import inf, nan, tensor
 from torch.testing import assert_close
 
-from structrl import MCTS, Greedy
+from structrl import MCTS, Greedy, GumbelMCTS
 from structrl.errors import UserError
-from structrl.protocols import Prediction, Transition
-
-
-class Table:
-    """A simulator whose states are numbers."""
-
-    def __init__(self, states, actions):
-        self.logits = torch.zeros(states, actions)
-        self.value = torch.zeros(states)
-        self.next = torch.zeros(states, actions, dtype=torch.long)
-        self.reward = torch.zeros(states, actions)
-        self.discount = torch.ones(states, actions)
-
-    @classmethod
-    def random(cls, seed, states=64, actions=5):
-        """One with illegal actions, endings and opponents."""
-        torch.manual_seed(seed)
-        table = cls(states, actions)
-        table.logits.normal_()[:, 1:][torch.rand(states, actions - 1) < 0.3] = -inf
-        table.value.normal_()
-        table.next.random_(states)
-        table.reward.normal_()
-        table.discount = tensor([0.9, 0.9, 0.0, -1.0])[torch.randint(4, (states, actions))]
-        return table
-
-    def predict(self, state):
-        return Prediction(self.logits[state], self.value[state])
-
-    def step(self, state, action):
-        assert (self.logits[state, action] != -inf).all(), "an illegal action was taken"
-        tables = self.next, self.reward, self.discount
-        return Transition(*(table[state, action] for table in tables))
+from structrl.protocols import Transition
 
 
 class Node:
@@ -85,6 +56,7 @@ class Node:
 
 
 ROOT = tensor([0])
+both = pytest.mark.parametrize("kind", [MCTS, GumbelMCTS])
 
 
 @pytest.mark.parametrize("normalize", ["siblings", "tree"])
@@ -106,49 +78,57 @@ def test_search_equals_the_textbook_one(normalize, seed, simulations, depth):
     assert_close(plan.policy, plan.visits / simulations)
 
 
-@pytest.mark.parametrize("normalize", ["siblings", "tree"])
+@pytest.mark.parametrize(
+    "search", [MCTS(30, 0), MCTS(30, 0, normalize="tree"), GumbelMCTS(30, gumbel_scale=0)]
+)
 @given(seed=st.integers(0, 999), row=st.integers(0, 63))
-def test_a_root_is_searched_alike_alone_and_among_others(normalize, seed, row):
-    table, search = Table.random(seed), MCTS(30, noise_fraction=0, normalize=normalize)
+def test_a_root_is_searched_alike_alone_and_among_others(search, seed, row):
+    table = Table.random(seed)
     together = search(table, torch.arange(64))
     assert torch.equal(search(table, tensor([row])).visits[0], together.visits[row])
     assert (together.visits.sum(dim=1) == 30).all()
 
 
 @pytest.mark.parametrize(("claim", "logit"), [(100.0, 0.0), (nan, nan), (0.0, -inf)])
-def test_nothing_beyond_an_ending_counts(claim, logit):
+@both
+def test_nothing_beyond_an_ending_counts(kind, claim, logit):
     table = Table(2, 1)
     table.next[0], table.reward[0], table.discount[0] = 1, 2.0, 0.0
     table.value[1], table.logits[1] = claim, logit
     # The mean of the root's own value, 0, and of nine visits that are each worth the reward.
-    assert MCTS(9)(table, ROOT).value.item() == pytest.approx(1.8)
+    assert kind(9)(table, ROOT).value.item() == pytest.approx(1.8)
 
 
-def test_a_move_that_lets_the_opponent_win_is_avoided():
+@both
+def test_a_move_that_lets_the_opponent_win_is_avoided(kind):
     table = Table(3, 2)
     table.next[0], table.discount[0] = tensor([1, 2]), -1.0
     table.reward[1], table.discount[1:] = 1.0, 0.0
-    assert MCTS(30)(table, ROOT, explore=False).action.item() == 1
+    assert kind(30)(table, ROOT, explore=False).action.item() == 1
 
 
-def test_a_deep_tree_finishes():
+@both
+def test_a_deep_tree_finishes(kind):
     table = Table(1, 3)
     table.logits[0, :2] = -inf
-    assert MCTS(2000)(table, ROOT).visits.tolist() == [[0, 0, 2000]]
+    assert kind(2000)(table, ROOT).visits.tolist() == [[0, 0, 2000]]
 
 
 @pytest.mark.parametrize("bad", [nan, inf])
 @pytest.mark.parametrize("state", [0, 1])
 @pytest.mark.parametrize("output", ["logits", "value", "reward", "discount"])
-def test_an_output_that_is_no_number_is_named(output, state, bad):
+@both
+def test_an_output_that_is_no_number_is_named(kind, output, state, bad):
     table = Table(2, 2)
     table.next[:] = 1
     getattr(table, output)[state] = bad
     with pytest.raises(UserError, match=output):
-        MCTS(8)(table, ROOT)
+        kind(8)(table, ROOT)
 
 
-@pytest.mark.parametrize("search", [MCTS(20, noise_fraction=1, temperature=100), Greedy()])
+@pytest.mark.parametrize(
+    "search", [MCTS(20, noise_fraction=1, temperature=100), GumbelMCTS(20), Greedy()]
+)
 @given(seed=st.integers(0, 999))
 def test_illegal_actions_are_never_visited_or_taken(search, seed):
     table = Table.random(seed)
@@ -160,21 +140,23 @@ def test_illegal_actions_are_never_visited_or_taken(search, seed):
     assert allowed[torch.arange(64), plan.action].all()
 
 
-@pytest.mark.parametrize("search", [MCTS(4), Greedy()])
+@pytest.mark.parametrize("search", [MCTS(4), GumbelMCTS(4), Greedy()])
 def test_a_root_with_no_legal_action_is_an_error(search):
     with pytest.raises(UserError, match="row 1 has no legal action"):
         search(Table(1, 2), tensor([0, 0]), legal=tensor([[True, False], [False, False]]))
 
 
-def test_a_dead_end_below_the_root_is_an_error():
+@both
+def test_a_dead_end_below_the_root_is_an_error(kind):
     table = Table(2, 1)
     table.next[0], table.logits[1] = 1, -inf
     with pytest.raises(UserError, match="no legal action"):
-        MCTS(4)(table, ROOT)
+        kind(4)(table, ROOT)
 
 
-def test_a_generator_decides_noise_and_action():
-    table, search = Table.random(0), MCTS(10)
+@both
+def test_a_generator_decides_noise_and_action(kind):
+    table, search = Table.random(0), kind(10)
 
     def plan(seed):
         return search(table, torch.arange(64), torch.Generator().manual_seed(seed))
@@ -192,7 +174,8 @@ def test_actions_are_drawn_by_visits_under_the_temperature(temperature, share):
     assert plan.action.float().mean().item() == pytest.approx(share, abs=0.02)
 
 
-def test_a_state_may_be_a_named_tuple_of_any_dtypes():
+@both
+def test_a_state_may_be_a_named_tuple_of_any_dtypes(kind):
     class Position(NamedTuple):
         number: torch.Tensor
         board: torch.Tensor
@@ -211,14 +194,91 @@ def test_a_state_may_be_a_named_tuple_of_any_dtypes():
     def position(number):
         return Position(number.to(torch.uint8), (number % 2 == 1)[:, None, None].expand(-1, 2, 2))
 
-    search, roots = MCTS(20, 0), torch.arange(8)
-    assert torch.equal(search(Wrapped(), position(roots)).visits, search(table, roots).visits)
+    search, roots = kind(20), torch.arange(8)
+    assert_close(
+        search(Wrapped(), position(roots), explore=False), search(table, roots, explore=False)
+    )
 
 
-def test_an_output_of_the_wrong_shape_or_a_state_that_changes_dtype_is_named():
+@both
+def test_an_output_of_the_wrong_shape_or_a_state_that_changes_dtype_is_named(kind):
     table = Table(1, 2)
     with pytest.raises(UserError, match="turned a state"):
-        MCTS(2)(table, ROOT.int())
+        kind(2)(table, ROOT.int())
     table.value = table.value[:, None]
     with pytest.raises(UserError, match=r"value must be \[1\], not \[1, 1\]"):
-        MCTS(2)(table, ROOT)
+        kind(2)(table, ROOT)
+
+
+@both
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64, torch.int16, torch.complex64])
+def test_one_tensor_of_any_dtype_and_strides_is_a_state(kind, dtype):
+    table = Table.random(0)
+
+    class Strided:
+        def predict(self, state):
+            logits, value = table.predict(state[:, 1].real.long())
+            return logits.T.contiguous().T, value
+
+        def step(self, state, action):
+            number, reward, discount = table.step(state[:, 0].real.long(), action)
+            return number.to(dtype).expand(2, -1).T, reward, discount
+
+    roots = torch.arange(8)
+    plan = kind(20)(Strided(), roots.to(dtype).expand(2, -1).T, explore=False)
+    assert_close(plan, kind(20)(table, roots, explore=False))
+
+
+@both
+def test_no_roots_give_an_empty_plan(kind):
+    assert kind(5)(Table(1, 3), ROOT[:0]).visits.shape == (0, 3)
+
+
+@both
+def test_values_that_overflow_are_an_error(kind):
+    table = Table(1, 1)
+    table.reward[:] = 3e38
+    with pytest.raises(UserError, match="overflow"):
+        kind(9)(table, ROOT)
+
+
+@both
+def test_a_search_that_cannot_fit_is_refused_with_its_size(kind):
+    # Each of a million nodes, in each of 1,000 rows, takes 56 + 4·1,000 + 8 bytes.
+    with pytest.raises(UserError, match=r"need 4,064\.0 GB"):
+        kind(999_999)(Table(1, 1000), ROOT.expand(1000))
+
+
+def test_dirichlet_noise_has_its_mean_and_variance_over_the_legal_actions():
+    table = Table(1, 3)
+    table.logits[0], table.discount[:] = tensor([0.9, 0.1, 0]).log(), 0
+    forest = MCTS(50, 0.5, noise_alpha=2).inspect(table, ROOT.expand(2000))
+    priors = tensor([x.prior for row in range(2000) for x in forest.children(row) if not x.action])
+    assert priors.mean().item() == pytest.approx(0.5 * 0.9 + 0.5 * 0.5, abs=0.01)
+    assert priors.var().item() == pytest.approx(0.5**2 * 0.05, rel=0.1)
+
+
+def test_gumbel_noise_samples_the_prior():
+    table, prior = Table(1, 3), tensor([0.6, 0.3, 0.1])
+    table.logits[0] = prior.log()
+    action = GumbelMCTS(1)(table, ROOT.expand(5000)).action
+    assert_close(action.bincount() / 5000, prior, atol=0.02, rtol=0)
+
+
+@both
+def test_a_finished_tree_can_be_read_and_drawn(kind):
+    table = Table(3, 2)
+    table.next[0], table.discount[0], table.discount[1:] = tensor([1, 2]), 0.5, 0.0
+    table.reward[2], table.logits[1, 1] = tensor([8.0, 8]), -inf
+    table.logits[2, 0] = -inf
+    forest = kind(30).inspect(table, tensor([0, 2]), explore=False)
+    assert_close(forest.plan, kind(30)(table, tensor([0, 2]), explore=False))
+    assert [forest.principal_variation(row) for row in range(2)] == [[1, 1], [1]]
+    # Every visit but the first reaches the reward of 8, which is discounted by half.
+    visits = forest.children(0)[0].visits
+    assert_close(forest.q_values(), tensor([[0, 4 - 4 / visits], [nan, 8]]), equal_nan=True)
+    assert forest.children(0, [1])[0].reward == 8
+    texts = list(fromstring(forest.svg(names=["stay", "<go> & see"])).itertext())
+    assert f"<go> & see · N {visits - 1} · Q 8.00 · end" in texts
+    with pytest.raises(UserError, match=r"never tried the actions \[1, 0\]"):
+        forest.children(0, [1, 0])

@@ -44,6 +44,7 @@ CHANGES = {
         "bootstrap": "search",
         "target_every": 1,
         "weight": 0.1,
+        "ramp_updates": 5,
         "learning_rate": 0.01,
         "beta2": 0.5,
         "weight_decay": 0,
@@ -70,7 +71,7 @@ CHANGES = {
 }
 # These leave the weights alone on this task, and are tested where they act.
 ELSEWHERE = {"clip_rewards", "id", "device", "threads", "log_every", "checkpoint_every"}
-ELSEWHERE |= {"eval_every", "eval_episodes", "decoder", "changes", "bonus_steps"}
+ELSEWHERE |= {"eval_every", "eval_episodes", "decoder", "changes", "cuda_graph", "bonus_steps"}
 
 
 def train(place, **change):

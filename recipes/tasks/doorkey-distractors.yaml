@@ -2,7 +2,7 @@
 task:
   id: structrl/DoorKey-v0
   changes: [{at: 0.4, distractors: 4}]
-training: {steps: 1_500_000}
+training: {steps: 1_000_000}
 
 paper:
   task: {changes: [{at: 800_000, distractors: 4}]}

@@ -13,7 +13,7 @@ BLOCKS = {
     ),
     "filters": ("PISoftAttention", "PassThrough", "TopKSemiHard"),
     "simulators": ("ActionValues", "KNNGraphPredictor", "MLPPredictor", "MuZeroSimulator"),
-    "search": ("Greedy", "MCTS"),
+    "search": ("Greedy", "GumbelMCTS", "MCTS"),
     "replay": ("PrioritizedReplay", "SequenceReplay"),
     "agents": (
         "BeliefAgent",

@@ -25,6 +25,8 @@ class MuZeroLearner(Learner):
             one observation of each window and not all, but goes stale in a large replay.
         target_every: Updates between copies of the agent to the target network, if there is one.
         weight: The weight of the simulator's losses: the paper's β.
+        ramp_updates: Updates over which that weight grows, from a ten-thousandth of itself. This
+            lets slots bind to objects before the simulator's far larger gradients pull at them.
         learning_rate: Adam's.
         beta2: The decay of Adam's mean squared gradient.
         weight_decay: Its strength.
@@ -44,6 +46,7 @@ class MuZeroLearner(Learner):
         bootstrap: Literal["target", "search"] = "target",
         target_every: int = 100,
         weight: float = 1.0,
+        ramp_updates: int = 0,
         learning_rate: float = 1e-3,
         beta2: float = 0.999,
         weight_decay: float = 1e-4,
@@ -57,7 +60,7 @@ class MuZeroLearner(Learner):
             agent, learning_rate, beta2, weight_decay, decoupled_decay, max_gradient_norm
         )
         require_fraction(discount=discount)
-        require_at_least(0, unroll=unroll, weight=weight)
+        require_at_least(0, unroll=unroll, weight=weight, ramp_updates=ramp_updates)
         require_at_least(1, n_step=n_step, target_every=target_every)
         if unroll == 0 and isinstance(agent.simulator, Simulator):
             raise UserError("unroll must be at least 1, or the dynamics would never be trained")
@@ -69,6 +72,7 @@ class MuZeroLearner(Learner):
         self.n_step = n_step
         self.target_every = target_every
         self.weight = weight
+        self.ramp_updates = ramp_updates
         self.clip_rewards = clip_rewards
 
     @property
@@ -92,7 +96,12 @@ class MuZeroLearner(Learner):
             fit = self.agent.simulator.fit(root, targets)
             trace = Trace(observation, percept.slots[:, None], root.reshape(len(root), 1, -1))
             extra, logs = self._objectives(self.agent.objectives.keys(), trace, batch)
-        weight = self.weight if batch.weight is None else self.weight * batch.weight
+        ramp = (
+            1e-4 ** (1 - self.updates / self.ramp_updates)
+            if self.updates < self.ramp_updates
+            else 1
+        )
+        weight = self.weight * ramp * (1 if batch.weight is None else batch.weight)
         losses = {f"{name}_loss": (weight * loss).mean() for name, loss in fit.losses.items()}
         losses = self._descend(losses | extra)
         self.updates += 1

@@ -26,12 +26,13 @@ class BeliefLSTM(nn.Module):
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Map `inputs[batch, time, input_dim]` to `latent[batch, time, dim]` and the next carry.
 
-        The memory is cleared before each step at which `first[batch, time]` is true.
+        The memory is cleared before each step at which `first[batch, time]` is true. It may
+        stay on the CPU, which spares a wait for the GPU.
         """
-        first = first.bool()
         hidden, cell = carry or (inputs.new_zeros(len(inputs), self.lstm.hidden_size),) * 2
         # The fused LSTM cannot clear a row midway, so it runs from one such step to the next.
-        cuts = (first[:, 1:].any(dim=0).nonzero()[:, 0] + 1).tolist()
+        cuts = (first[:, 1:].any(dim=0).nonzero()[:, 0] + 1).tolist() if first.shape[1] > 1 else []
+        first = first.to(inputs.device, torch.bool)
         latents = []
         for start, stop in pairwise([0, *cuts, inputs.shape[1]]):
             kept = tuple(x.masked_fill(first[:, start, None], 0)[None] for x in (hidden, cell))

@@ -1,6 +1,8 @@
 """Batched tree search."""
 
 from structrl.search.greedy import Greedy
+from structrl.search.gumbel_mcts import GumbelMCTS
+from structrl.search.inspection import Forest
 from structrl.search.mcts import MCTS
 
-__all__ = ["MCTS", "Greedy"]
+__all__ = ["MCTS", "Forest", "Greedy", "GumbelMCTS"]

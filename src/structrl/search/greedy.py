@@ -2,7 +2,9 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import one_hot
 
+from structrl.errors import UserError
 from structrl.protocols import Plan, Simulator, State
+from structrl.search.kernels.steps import BAD_LOGITS, DEAD_ROOT, FAULTS
 from structrl.search.root import mask_illegal
 
 
@@ -24,6 +26,9 @@ class Greedy(nn.Module):
     ) -> Plan:
         """Choose for each row of `state`. The plan counts one visit."""
         logits, value = simulator.predict(state)
-        action = mask_illegal(logits, legal).argmax(dim=1)
+        best, action = mask_illegal(logits, legal).max(dim=1)
+        if not best.isfinite().all():
+            row = int(best.isfinite().logical_not().nonzero()[0])
+            raise UserError(FAULTS[DEAD_ROOT if best[row] < 0 else BAD_LOGITS].format(row))
         visits = one_hot(action, logits.shape[1])
         return Plan(action=action, policy=visits.float(), value=value, visits=visits)

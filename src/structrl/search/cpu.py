@@ -1,0 +1,114 @@
+"""Running the row functions on the CPU."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import numba
+import numpy as np
+import psutil
+import torch
+from numba.extending import intrinsic
+from torch import Tensor
+
+from structrl.search import kernels
+from structrl.search.kernels.steps import advance
+from structrl.search.kernels.tree import Array, Rule, Step, Tree, row_function
+
+
+def _compile(step: Step, tree: Tree, arguments: tuple[Any, ...]) -> Step:
+    """Make a loop of `step` over the rows, for arguments of these types."""
+    # Numba's cache looks at this file and at the closure, but not at the files that it calls into.
+    sources = [path.read_bytes() for path in sorted(Path(kernels.__file__).parent.glob("*.py"))]
+    version = crc32(b"".join(sources))
+
+    def loop(tree: Tree, arguments: tuple[Any, ...]) -> int:
+        for b in range(len(tree.rows)):
+            step(b, tree, *arguments)
+        return version
+
+    loop.__qualname__ = step.__name__
+    # Nothing here allocates, so no references need counting.
+    dispatcher = numba.njit(cache=True, error_model="numpy", _nrt=False)(loop)  # type: ignore[call-overload]
+    # The bare entry point spares a look at each argument's type, which outlasts a small step.
+    entry: Step = dispatcher.compile((numba.typeof(tree), numba.typeof(arguments)))
+    return entry
+
+
+def _pointer_to_floats(_typing: Any, address: Any) -> Any:
+    pointer = numba.types.CPointer(numba.float32)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(address), generate
+
+
+_floats_at: Any = intrinsic(_pointer_to_floats)
+
+
+@row_function
+def _advance_by_address(
+    b: int, tree: Tree, rule: Rule, reward: int, discount: int, logits: int, value: int
+) -> None:
+    own_logits = _floats_at(logits + 4 * b * tree.logits.shape[2])
+    advance(
+        b,
+        tree,
+        rule,
+        _floats_at(reward)[b],
+        _floats_at(discount)[b],
+        own_logits,
+        _floats_at(value)[b],
+    )
+
+
+def in_host_memory(tensor: Tensor, dtype: torch.dtype = torch.float) -> Tensor:
+    """The tensor as one block of `dtype`, which may be read at its address while it lives."""
+    if tensor.dtype is dtype and tensor.is_cpu and tensor.is_contiguous() and not tensor.is_neg():
+        return tensor
+    return torch.empty(tensor.shape, dtype=dtype, device="cpu").copy_(tensor)
+
+
+_LOOPS: dict[Step, Step] = {}
+
+
+class Cpu:
+    """Holds a search's arrays, and runs its steps. It serves any device that is not CUDA."""
+
+    def run(self, step: Step, tree: Tree, *arguments: Any) -> None:
+        """Call `step` for each row. Its arguments must have the same dtypes and ranks each time."""
+        if step not in _LOOPS:
+            _LOOPS[step] = _compile(step, tree, arguments)
+        _LOOPS[step](tree, arguments)
+
+    def advance(self, tree: Tree, rule: Rule, *answer: Tensor) -> None:
+        """Run that step, on the simulator's reward, discount, logits and value."""
+        # Making an array of each would take longer than a small batch's whole step.
+        blocks = tuple(map(in_host_memory, answer))
+        self.run(_advance_by_address, tree, rule, *map(Tensor.data_ptr, blocks))
+
+    def free_bytes(self) -> int:
+        return int(psutil.virtual_memory().available)
+
+    def empty(self, dtype: Any, *shape: int) -> Array:
+        return np.empty(shape, dtype)
+
+    def tensor(self, array: Array) -> Tensor:
+        """The memory of an array that `empty` made."""
+        return torch.from_numpy(array)
+
+    def array(self, tensor: Tensor) -> Array:
+        """A tensor's values, as float32."""
+        return in_host_memory(tensor).numpy(force=True)
+
+    def host(self, array: Array) -> Array:
+        return array
+
+    def repeat(self, simulate: Callable[[int | Tensor], None], times: int, tree: Tree) -> None:
+        """Call `simulate` with each simulation's number."""
+        # A simulator must not be asked to step from a root that has no legal action.
+        if not np.count_nonzero(tree.rows["fault"]):
+            for number in range(1, times + 1):
+                simulate(number)
