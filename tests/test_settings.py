@@ -16,6 +16,7 @@ BASE = QUICK | {
     "training.epsilon_start": 0.5,
     "agent.simulator.width": 8,
     "learner.bootstrap": "target",
+    "learner.ramp_updates": 0,
     "learner.learning_rate": 0.05,
 }
 REWARDED = {"training.steps": 240, "agent.search.c1": 1, "agent.search.simulations": 12}

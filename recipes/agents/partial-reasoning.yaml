@@ -2,14 +2,15 @@
 extends: muzero
 agent:
   encoder: {class_path: PatchEncoder, init_args: {dim: 32}}
-  slots: {class_path: SlotAttention, init_args: {slots: 12, iterations: 1, hidden: 64, sharpness: 3}}
+  slots: {class_path: SlotAttention, init_args: {slots: 16, iterations: 1, hidden: 64, sharpness: 3}}
   filter: {class_path: PISoftAttention, init_args: {queries: 24}}
-  simulator: {init_args: {dropout: 0.4}}
+  simulator: {init_args: {dropout: 0.25}}
   objectives:
     reconstruction:
       class_path: ReconstructionObjective
       init_args: {decoder: {class_path: PatchDecoder}, weight: 30, fraction: 0.25}
-training: {steps: 600_000}
+learner: {init_args: {ramp_updates: 3000}}
+training: {steps: 500_000}
 
 paper:
   agent:
@@ -20,5 +21,5 @@ paper:
     objectives:
       reconstruction:
         init_args: {decoder: {class_path: SpatialBroadcastDecoder}, weight: 0.5, fraction: 1.0}
-  learner: {init_args: {weight: 0.5}}
+  learner: {init_args: {weight: 0.5, ramp_updates: 0}}
   training: {steps: 1_000_000, warmup_steps: 40_000}  # 10,000 updates

@@ -5,7 +5,7 @@ from structrl.errors import require_at_least
 from structrl.layers import PatchEmbedding, PositionEmbedding, checks, patch_grid
 
 # What a patch shows must outweigh where it is, or slots start by splitting the image into regions.
-_CONTENT_GAIN = 3
+_CONTENT_GAIN = 5
 
 
 class PatchEncoder(nn.Module):

@@ -62,6 +62,9 @@ class RunDirectory:
         try:
             load_model(agent, self.weights)
             with safe_open(self.weights, "pt") as file:
-                return int((file.metadata() or {}).get("step", "no step is recorded"))
-        except (OSError, RuntimeError, SafetensorError, ValueError) as error:
+                step = (file.metadata() or {}).get("step", "")
+        except (OSError, RuntimeError, SafetensorError) as error:
             raise UserError(f"cannot load {self.weights}: {error}") from error
+        if not step.isdecimal():
+            raise UserError(f"cannot load {self.weights}: its metadata names no step")
+        return int(step)
