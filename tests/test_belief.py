@@ -1,6 +1,5 @@
 """The belief, its learner and the exploration bonus."""
 
-import json
 from copy import deepcopy
 
 import gymnasium as gym
@@ -63,7 +62,7 @@ def make_trainer(agent, task, **overrides):
 def test_a_belief_over_a_sequence_equals_a_cell_that_is_cleared_at_first(batch, time, seed):
     torch.manual_seed(seed)
     belief, cell = s.BeliefLSTM(3, 5), nn.LSTMCell(3, 5)
-    cell.load_state_dict({k[:-3]: weight for k, weight in belief.lstm.state_dict().items()})
+    cell.load_state_dict({k[:-3]: weight for k, weight in belief.rnn.state_dict().items()})
     inputs, first = torch.randn(batch, time, 3), torch.rand(batch, time) < 0.3
     memory = torch.randn(batch, 5), torch.randn(batch, 5)
     latent, carry = belief(inputs, first, memory)
@@ -140,10 +139,10 @@ def test_the_gradient_skips_a_burn_in_but_not_an_episodes_start(burn_in, length,
 
 def test_the_target_network_trails_the_agent():
     learner = deepcopy(make_learner(target_rate=0.25, learning_rate=0.1))
-    before = learner.agent.belief.lstm.bias_hh_l0.clone()
+    before = learner.agent.belief.rnn.bias_hh_l0.clone()
     learner.update(make_batch([8], [0]))
-    after = learner.agent.belief.lstm.bias_hh_l0
-    assert_close(learner.target.belief.lstm.bias_hh_l0, 0.75 * before + 0.25 * after)
+    after = learner.agent.belief.rnn.bias_hh_l0
+    assert_close(learner.target.belief.rnn.bias_hh_l0, 0.75 * before + 0.25 * after)
 
 
 SHARED = {"perception", "belief"}
@@ -175,6 +174,8 @@ def test_each_phase_steps_its_own_parameters(settings, steps):
 def test_a_batch_of_the_five_basic_parts_is_a_batch_of_episodes_starts():
     batch, learner = make_batch([2, 8], [0, 0]), make_learner(ais_agent())
     assert_close(deepcopy(learner).update(Batch(*batch[:5])), learner.update(batch))
+    with pytest.raises(UserError, match=r"needs batch\.step"):
+        learner.update(batch._replace(step=None))
 
 
 def test_a_view_earns_its_bonus_once_in_each_episode_and_less_in_later_ones():
@@ -206,11 +207,11 @@ def test_a_time_limit_is_not_taken_for_the_end(workdir, terminates, low, high):
 
 
 @pytest.mark.parametrize(
-    ("belief", "low", "high"), [("BeliefLSTM", 0.95, 1), ("toys.Forgetful", 0.15, 0.35)]
+    ("belief", "low", "high"), [("BeliefLSTM", 0.95, 1), ("Memoryless", 0.15, 0.35)]
 )
 def test_r2d2_recalls_a_cue_only_with_its_memory(workdir, belief, low, high):
     run = s.train("r2d2", "Cues-v0", steps=100_000, overrides={"agent.belief": belief})
-    assert low <= s.evaluate(run, allow="toys").success_rate <= high
+    assert low <= s.evaluate(run).success_rate <= high
 
 
 def test_act_takes_minigrids_own_observations_and_forgets_at_first(workdir):
@@ -227,10 +228,7 @@ def test_act_takes_minigrids_own_observations_and_forgets_at_first(workdir):
         agent.act(observation, first=True, carry=carry)
 
 
-def test_either_agent_takes_the_others_objective(workdir):
-    graph = {"class_path": "ObservationObjective", "predictor": "KNNGraphPredictor"}
-    decoder = {"class_path": "ReconstructionObjective", "decoder": "PatchDecoder"}
-    for agent, objective in ("muzero", graph), ("r2d2", decoder):
-        extra = {"agent.objectives.extra": objective, "agent.encoder": "PatchEncoder"}
-        run = s.train(agent, "dynobs-pass", steps=100, overrides=QUICK | extra)
-        assert json.loads((run / "metrics.jsonl").read_text())["extra_objective"] > 0
+def test_a_hash_bonus_takes_similar_observations_for_the_same():
+    bonus, first = s.HashBonus(reward=1), tensor([False])
+    views = tensor([[[1.0, 2]], [[1.001, 2]], [[-2, 1]]])
+    assert [bonus(view, first).item() for view in views] == [1, 0, 1]

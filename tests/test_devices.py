@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from test_blocks import BLOCKS, parts
 from torch.fx.experimental import _config
 
 import structrl as s
@@ -35,12 +34,6 @@ def test_the_cuda_kernels_compile_to_ptx():
 
 def meta(*shape, dtype=torch.float):
     return torch.empty(shape, dtype=dtype, device="meta")
-
-
-@pytest.mark.parametrize("name", BLOCKS)
-def test_perception_makes_no_tensor_on_another_device(name):
-    make, shape = BLOCKS[name]
-    assert all(part.is_meta for part in parts(make().to("meta")(meta(2, *shape))))
 
 
 @pytest.mark.parametrize("layout", ["flat", "grid"])

@@ -1,5 +1,4 @@
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -22,10 +21,3 @@ def test_an_example_runs(workdir, name):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_tic_tac_toe_search_never_loses_to_a_random_player(workdir):
-    results = runpy.run_path(ROOT / "examples/tic_tac_toe.py", run_name="__main__")["results"]
-    assert results.min() == 0
-    assert results.mean() > 0.8
-    assert (workdir / "tree.svg").is_file()

@@ -1,8 +1,10 @@
 """Run by `make test-gpu`."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
-from tables import Table
+from tables import blank_table, on_gpu, random_table
 from torch.testing import assert_close
 from toys import QUICK
 
@@ -22,13 +24,13 @@ both = pytest.mark.parametrize("kind", [MCTS, GumbelMCTS])
     ids=["graph", "eager", "waits"],
 )
 def test_a_gpu_gives_the_cpus_plan_on_any_stream(kind, explore, graph, strict):
-    table, roots = Table.random(0, 1000, 7), torch.arange(1000)
-    search, on_gpu = kind(50, cuda_graph=graph), table.to("cuda", strict)
+    table, roots = random_table(0, 1000, 7), torch.arange(1000)
+    search, moved = kind(50, cuda_graph=graph), on_gpu(table, strict)
     expected = search(table, roots, torch.Generator().manual_seed(0), explore=explore)
     torch.cuda.synchronize()
     for stream in torch.cuda.current_stream(), torch.cuda.Stream():
         with torch.cuda.stream(stream):
-            plan = search(on_gpu, roots.cuda(), torch.Generator().manual_seed(0), explore=explore)
+            plan = search(moved, roots.cuda(), torch.Generator().manual_seed(0), explore=explore)
         assert all(part.is_cuda for part in plan)
         assert (plan.visits.cpu() == expected.visits).all(dim=1).float().mean() >= 0.99
         assert (plan.action.cpu() == expected.action).float().mean() >= 0.99
@@ -36,11 +38,12 @@ def test_a_gpu_gives_the_cpus_plan_on_any_stream(kind, explore, graph, strict):
 
 @both
 def test_the_loop_is_replayed_and_a_gpus_generator_seeds_it(kind):
-    table, calls = Table.random(0).to("cuda", strict=False), []
-    step = table.step
-    table.step = lambda *arguments: calls.append(1) or step(*arguments)
+    table, calls = on_gpu(random_table(0)), []
+    counting = SimpleNamespace(
+        predict=table.predict, step=lambda *x: calls.append(1) or table.step(*x)
+    )
     plans = [
-        kind(30)(table, torch.arange(64).cuda(), torch.Generator("cuda").manual_seed(0))
+        kind(30)(counting, torch.arange(64).cuda(), torch.Generator("cuda").manual_seed(0))
         for _ in range(2)
     ]
     assert len(calls) == 2 * 2
@@ -48,7 +51,7 @@ def test_the_loop_is_replayed_and_a_gpus_generator_seeds_it(kind):
 
 
 def test_a_fault_on_the_gpu_is_named():
-    table = Table(2, 2).to("cuda", strict=False)
+    table = on_gpu(blank_table(2, 2))
     table.next[:], table.reward[1] = 1, torch.nan
     with pytest.raises(UserError, match="reward"):
         MCTS(20)(table, torch.zeros(3, dtype=torch.long).cuda())

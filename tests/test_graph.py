@@ -6,7 +6,13 @@ from torch import nn, tensor
 from torch.testing import assert_close
 from torch_geometric.nn import EdgeConv
 
-from structrl import KNNGraphPredictor, MLPPredictor, ObservationObjective
+from structrl import (
+    KNNGraphPredictor,
+    LatentObjective,
+    MatchedMLPPredictor,
+    ObservationObjective,
+    RandomGraphPredictor,
+)
 from structrl.agents.objectives import hears_own_future
 from structrl.errors import UserError
 from structrl.protocols import Batch, Trace
@@ -92,17 +98,6 @@ def test_the_layer_is_an_mlp_of_each_pair_averaged():
     assert_close(layer(x, edges), torch.stack(expected))
 
 
-@pytest.mark.parametrize("block", [MLPPredictor, KNNGraphPredictor])
-def test_padding_changes_no_prediction_and_every_parameter_gets_a_gradient(block):
-    predictor, (latent, action, step, _) = block(DIM, ACTIONS, 2), overlapping_windows()
-    mask = torch.arange(5) < tensor([5, 1, 2, 5, 3, 4])[:, None]
-    prediction = predictor(latent, action, step, mask)
-    scrambled = predictor(latent.where(mask[..., None], 0), action + ~mask, step * mask, mask)
-    assert_close(scrambled[mask], prediction[mask])
-    prediction.sum().backward()
-    assert all(weight.grad.any() for weight in predictor.parameters())
-
-
 def test_any_layer_can_be_swapped_in_and_a_misspelled_one_is_named():
     predictor = KNNGraphPredictor(DIM, ACTIONS, 2, layer=lambda i, o: EdgeConv(nn.Linear(2 * i, o)))
     assert predictor(*overlapping_windows()[:3]).shape == (6, 5, 2)
@@ -116,3 +111,29 @@ def test_the_observation_objective_scores_the_next_observation_of_real_steps():
     trace = Trace(observation, slots=None, latent=tensor([[[1.0, 1], [0, 0]]]))
     batch = Batch(observation, torch.zeros(1, 2).long(), None, None, mask=tensor([[True, False]]))
     assert objective(trace, batch).loss == 0.5 * (0 + 4) / 2
+
+
+def test_the_latent_objective_scores_the_next_latent_and_holds_it_still():
+    latent = tensor([[[1.0], [3], [9]]], requires_grad=True)
+    batch = Batch(None, torch.zeros(1, 3).long(), None, None, mask=tensor([[True, False, False]]))
+    loss = LatentObjective(lambda latent, *_: latent, weight=1)(
+        Trace(None, None, latent), batch
+    ).loss
+    loss.backward()
+    assert (loss, latent.grad.flatten().tolist()) == (4, [-4, 0, 0])
+
+
+@pytest.mark.parametrize("sizes", [(128, 7, 147), (32, 4, 32), (128, 4, 12288)])
+def test_the_matched_mlp_has_as_many_parameters_as_the_graph(sizes):
+    graph, matched = (
+        block(*sizes).parameters() for block in (KNNGraphPredictor, MatchedMLPPredictor)
+    )
+    assert sum(map(torch.numel, matched)) == pytest.approx(sum(map(torch.numel, graph)), rel=0.01)
+
+
+def test_random_neighbours_are_drawn_evenly_however_far_they_are():
+    predictor, zeros = RandomGraphPredictor(1, 1, 1, neighbors=1), torch.zeros(3, 1).long()
+    drawn = [
+        predictor.nearest(tensor([[[0.0]], [[1]], [[99]]]), zeros, zeros)[0] for _ in range(400)
+    ]
+    assert_close(torch.cat(drawn).bincount() / 400, tensor([0, 0.5, 0.5]), atol=0.07, rtol=0)

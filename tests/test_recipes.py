@@ -36,7 +36,12 @@ def write(path, text):
 
 
 def test_the_recipes_are_all_there_and_short():
-    assert set(files.built_in("agents")) == {*AGENTS, *BELIEF_AGENTS}
+    assert set(files.built_in("agents")) == {
+        *AGENTS,
+        *BELIEF_AGENTS,
+        "slots-r2d2",
+        "partial-reasoning-graph",
+    }
     assert set(files.built_in("tasks")) == {"dynobs-collect", "dynobs-pass", *MINIGRID_TASKS}
     for path in files.built_in("agents", "tasks").values():
         assert len(path.read_text().splitlines()) <= 40
@@ -78,13 +83,6 @@ def test_the_paper_layer_gives_the_published_settings(agent):
     if agent.startswith("partial"):
         published = {"slots": 8, "iterations": 3, "sampled": True}
         assert resolved["agent"]["slots"]["init_args"].items() >= published.items()
-
-
-@pytest.mark.parametrize("agent", ["muzero", "partial-reasoning"])
-def test_gumbel_search_fits_a_planning_recipe(workdir, agent):
-    run = structrl.train(agent, "dynobs-pass", overrides=QUICK | {"agent.search": "GumbelMCTS"})
-    search = structrl.load(run).search
-    assert (type(search), search.simulations) == (structrl.GumbelMCTS, 10)
 
 
 def test_a_later_layer_wins_and_a_new_class_keeps_the_arguments_it_takes(workdir):

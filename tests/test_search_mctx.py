@@ -6,7 +6,7 @@ import mctx
 import numpy as np
 import pytest
 import torch
-from tables import Table
+from tables import random_table
 
 from structrl import MCTS, GumbelMCTS
 
@@ -37,7 +37,7 @@ def search_with_mctx(policy, table, legal, simulations, **settings):
 @pytest.mark.parametrize(("simulations", "actions", "depth"), [(50, 6, None), (23, 24, 2)])
 @pytest.mark.parametrize("kind", [MCTS, GumbelMCTS])
 def test_visits_equal_mctxs(kind, simulations, actions, depth):
-    table = Table.random(simulations, ROWS, actions)
+    table = random_table(simulations, ROWS, actions)
     legal = torch.rand(ROWS, actions) < 0.8
     legal[:, 0] = True
     search = kind(simulations, max_depth=depth)

@@ -4,8 +4,6 @@ import gymnasium as gym
 import numpy as np
 from torch import nn
 
-from structrl import BeliefLSTM
-
 QUICK = {
     "training.steps": 64,
     "training.envs": 4,
@@ -79,13 +77,6 @@ class Cues(gym.Env):
         observation, over = self.shown.pop(0), not self.shown
         won = over and bool(action == self.answer)
         return observation, float(won), over, False, {"is_success": won}
-
-
-class Forgetful(BeliefLSTM):
-    def forward(self, inputs, first, carry=None):
-        rows = inputs.flatten(0, 1)[:, None]
-        latent, carry = super().forward(rows, first.new_ones(rows.shape[:2]))
-        return latent.view(*first.shape, -1), tuple(x[: len(inputs)] for x in carry)
 
 
 gym.register("Cues-v0", Cues)

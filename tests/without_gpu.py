@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numba.cuda
 import torch
-from tables import Table
+from tables import blank_table, random_table
 from torch.testing import assert_close
 
 from structrl import MCTS, GumbelMCTS
@@ -27,7 +27,7 @@ def on(machine, search, *arguments, **keywords):
 
 
 def simulate():
-    table, roots = Table.random(0), torch.arange(9)
+    table, roots = random_table(0), torch.arange(9)
     for make in MCTS, lambda n: MCTS(n, normalize="tree", max_depth=2), GumbelMCTS:
         for explore in False, True:
             seeds = [torch.Generator().manual_seed(1) for _ in range(2)]
@@ -57,7 +57,7 @@ def compile_to_ptx():
             print(step.__name__)
             tree.rows["fault"] = tree.request[:] = 0
 
-    on(Compiling, MCTS(1), Table(1, 2), torch.tensor([0]))
+    on(Compiling, MCTS(1), blank_table(1, 2), torch.tensor([0]))
 
 
 if __name__ == "__main__":

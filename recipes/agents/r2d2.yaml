@@ -2,7 +2,7 @@
 agent:
   encoder: {class_path: MLPEncoder, init_args: {dim: 128, layers: 1, norm: true}}
   belief: {class_path: BeliefLSTM}
-  values: {class_path: QNetwork}
+  values: {class_path: DuelingQNetwork}
 learner:
   class_path: R2D2Learner
   init_args: {length: 10, burn_in: 2, n_step: 3, target_rate: 0.02, action_gap: 0.5}
@@ -15,7 +15,7 @@ training:
 paper:
   agent:
     encoder: {init_args: {layers: 2, activation: elu, norm: false, one_hot: false}}
-    values: {init_args: {layers: 2, dueling: false}}
+    values: {class_path: QNetwork, init_args: {layers: 2}}
   learner:
     init_args: {length: 10, burn_in: 5, n_step: 5, target_rate: 0.005, action_gap: 0.0}
   replay: {init_args: {capacity: 400_000, alpha: 0.0}}

@@ -2,21 +2,36 @@
 
 BLOCKS = {
     "encoders": (
+        "BeliefGRU",
         "BeliefLSTM",
+        "CellEncoder",
         "ConvEncoder",
         "MLPEncoder",
+        "Memoryless",
         "PatchDecoder",
         "PatchEncoder",
         "ResidualEncoder",
         "SlotAttention",
+        "SoftKMeans",
         "SpatialBroadcastDecoder",
     ),
-    "filters": ("PISoftAttention", "PassThrough", "TopKSemiHard"),
-    "simulators": ("ActionValues", "KNNGraphPredictor", "MLPPredictor", "MuZeroSimulator"),
+    "filters": ("MeanPool", "PISoftAttention", "PassThrough", "TopKSemiHard"),
+    "simulators": (
+        "ActionValues",
+        "GRUSimulator",
+        "KNNGraphPredictor",
+        "MLPPredictor",
+        "MatchedMLPPredictor",
+        "MuZeroSimulator",
+        "RandomGraphPredictor",
+    ),
     "search": ("Greedy", "GumbelMCTS", "MCTS"),
     "replay": ("PrioritizedReplay", "SequenceReplay"),
     "agents": (
         "BeliefAgent",
+        "DuelingQNetwork",
+        "HashBonus",
+        "LatentObjective",
         "MuZeroLearner",
         "NoveltyBonus",
         "ObservationObjective",
@@ -28,6 +43,7 @@ BLOCKS = {
         "RewardObjective",
     ),
 }
+KINDS = ("encoder", "slots", "decoder", "filter", "belief", "predictor", "simulator", "search")
 PACKAGE_OF = {
     name: package
     for package, names in (BLOCKS | {"runs": ("evaluate", "load", "train")}).items()

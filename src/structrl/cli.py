@@ -8,7 +8,7 @@ from shlex import quote
 from typing import Any
 
 import structrl
-from structrl.catalog import BLOCKS
+from structrl.catalog import BLOCKS, KINDS
 from structrl.config import files
 from structrl.errors import UserError, suggestion
 
@@ -20,13 +20,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         overrides = _take_overrides(words) if words[:1] == ["train"] else {}
         arguments = _parser().parse_args(words, Namespace(overrides=overrides))
-        arguments.command(arguments)
+        return int(arguments.command(arguments) or 0)
     except UserError as error:
         print(f"structrl: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
 def _parser() -> ArgumentParser:
@@ -63,6 +62,13 @@ def _parser() -> ArgumentParser:
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
     evaluate.add_argument(
         "--allow", metavar="MODULE", action="append", default=[], help="a module the run may import"
+    )
+
+    check = command("check", _check, "Exits with status 1 if a property fails.")
+    check.add_argument("block", metavar="MODULE.CLASS", help="or the name of one of our blocks")
+    check.add_argument("--as", dest="kind", required=True, choices=KINDS)
+    check.add_argument(
+        "--set", metavar="NAME=VALUE", action="append", default=[], help="an argument of the class"
     )
 
     command("list", _list)
@@ -131,6 +137,19 @@ def _evaluate(arguments: Namespace) -> None:
     for name, score in scores.items():
         if score is not None:
             print(f"  {name:<14}{score:.3f}")
+
+
+def _check(arguments: Namespace) -> int:
+    """Test whether a block keeps its protocol's promises."""
+    from structrl.checking import check_class
+
+    given = {}
+    for pair in arguments.set:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise UserError(f"--set takes NAME=VALUE, not {pair!r}")
+        given[name] = files.parse_value(value)
+    return 0 if check_class(arguments.block, arguments.kind, given) else 1
 
 
 def _list(_: Namespace) -> None:

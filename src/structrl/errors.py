@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class UserError(ValueError):
@@ -27,6 +28,14 @@ def require_at_least(least: float, /, **values: float) -> None:
     for name, value in values.items():
         if not least <= value < float("inf"):
             raise UserError(f"{name} must be finite and at least {least}, not {value}")
+
+
+def whole(name: str, value: object, least: int) -> int:
+    """`value` as a Python int, whatever kind of integer it is."""
+    if not isinstance(value, Integral):
+        raise UserError(f"{name} must be a whole number, not {value!r}")
+    require_at_least(least, **{name: int(value)})
+    return int(value)
 
 
 def require_positive(**values: float) -> None:

@@ -114,3 +114,18 @@ class PatchEmbedding(nn.Module):
         # Adam moves each weight at one pace, so a sum over the pixels would learn patch² too fast.
         weight = self.weight * (4 / self.patch**2)
         return torch.conv2d(image, weight, self.bias - weight.sum(dim=(1, 2, 3)) / 2, self.patch)
+
+
+class OneHot(nn.Module):
+    """Map `[…,entries]` to each entry's one-hot code, side by side."""
+
+    offsets: Tensor
+
+    def __init__(self, symbols: tuple[int, ...]) -> None:
+        super().__init__()
+        self.width = sum(symbols)
+        self.register_buffer("offsets", torch.tensor((0, *symbols[:-1])).cumsum(0), False)
+
+    def forward(self, entries: Tensor) -> Tensor:
+        codes = entries.new_zeros(*entries.shape[:-1], self.width)
+        return codes.scatter_(-1, entries.long() + self.offsets, 1.0)

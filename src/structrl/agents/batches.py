@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from structrl.errors import UserError
 from structrl.protocols import Batch, Carry, History, State
 from structrl.states import map_state
 
@@ -33,9 +34,9 @@ def episode_steps(batch: Batch) -> Tensor:
     """How far each step `[B,T]` is from its episode's start."""
     if batch.step is not None:
         return batch.step
-    steps = torch.arange(batch.action.shape[1], device=batch.action.device)
-    # A window that was given a memory cannot be an episode's start.
-    return (steps + (batch.carry is not None)).expand_as(batch.action)
+    if batch.carry is not None:
+        raise UserError("a batch with a carry needs batch.step, to tell where its windows start")
+    return torch.arange(batch.action.shape[1], device=batch.action.device).expand_as(batch.action)
 
 
 def shaped_reward(batch: Batch) -> Tensor:

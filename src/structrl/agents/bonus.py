@@ -41,3 +41,23 @@ class NoveltyBonus(nn.Module):
                 self._episodes[key] += 1
                 bonus[row] = self.reward / self._episodes[key].item() ** self.fade
         return torch.from_numpy(bonus).to(first.device)
+
+
+class HashBonus(NoveltyBonus):
+    """`NoveltyBonus` for observations that never recur exactly: similar ones count as the same.
+
+    An observation is known by which side of `bits` random planes it is on (Tang et al.,
+    #Exploration: A Study of Count-Based Exploration for Deep Reinforcement Learning).
+    """
+
+    def __init__(self, reward: float = 0.005, fade: float = 0.5, bits: int = 16) -> None:
+        super().__init__(reward, fade)
+        require_at_least(1, bits=bits)
+        self.bits = bits
+        self._planes: Tensor | None = None
+
+    def forward(self, observation: Tensor, first: Tensor) -> Tensor:
+        flat = observation.reshape(len(observation), -1).float()
+        if self._planes is None:
+            self._planes = torch.randn(flat.shape[1], self.bits, device=flat.device)
+        return super().forward(flat @ self._planes > 0, first)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from structrl.agents.agent import Agent
-from structrl.agents.objectives import frames_read
+from structrl.agents.objectives import frames_read, steps_traced
 from structrl.errors import UserError, require_at_least, require_positive
 from structrl.protocols import Batch, Report, Trace
 
@@ -16,19 +16,19 @@ class Learner(ABC):
     agent: Agent
     burn_in = 0
     """The steps at a window's start that only refresh the memory."""
-    length = 1
-    """The steps after those whose observations get a gradient."""
 
     def __init__(
         self,
         agent: Agent,
+        weight: float,
+        ramp_updates: int,
         learning_rate: float,
         beta2: float,
         weight_decay: float,
         decoupled_decay: bool,
         max_gradient_norm: float,
     ) -> None:
-        require_at_least(0, weight_decay=weight_decay)
+        require_at_least(0, weight=weight, ramp_updates=ramp_updates, weight_decay=weight_decay)
         require_positive(learning_rate=learning_rate, max_gradient_norm=max_gradient_norm)
         if not 0 <= beta2 < 1:
             raise UserError(f"beta2 must be at least 0 and below 1, not {beta2}")
@@ -40,6 +40,9 @@ class Learner(ABC):
             self.parameters, learning_rate, (0.9, beta2), weight_decay=weight_decay, fused=True
         )
         self.updates = 0
+        self.weight, self.ramp_updates = weight, ramp_updates
+        self.length = max(map(steps_traced, agent.objectives.values()), default=1)
+        """The steps after the burn-in that are traced."""
         self._objective_frames = max(map(frames_read, agent.objectives.values()), default=1)
 
     @property
@@ -62,6 +65,12 @@ class Learner(ABC):
                 f"a window must hold {self.window} steps and {self.frames} observations, not "
                 f"{batch.action.shape[1]} and {batch.observation.shape[1]}. Pad it, and mask that"
             )
+
+    def _weights(self, batch: Batch) -> Tensor:
+        """The weight `[B]` of each window in the learner's own losses."""
+        left = max(1 - self.updates / self.ramp_updates, 0) if self.ramp_updates else 0
+        weight = torch.ones_like(batch.reward[:, 0]) if batch.weight is None else batch.weight
+        return weight * float(self.weight * 1e-4**left)
 
     def _objectives(
         self, names: Iterable[str], trace: Trace, batch: Batch

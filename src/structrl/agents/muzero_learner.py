@@ -57,10 +57,17 @@ class MuZeroLearner(Learner):
         if not isinstance(agent, PlanningAgent):
             raise UserError("MuZeroLearner needs an agent with a simulator. Try R2D2Learner")
         super().__init__(
-            agent, learning_rate, beta2, weight_decay, decoupled_decay, max_gradient_norm
+            agent,
+            weight,
+            ramp_updates,
+            learning_rate,
+            beta2,
+            weight_decay,
+            decoupled_decay,
+            max_gradient_norm,
         )
         require_fraction(discount=discount)
-        require_at_least(0, unroll=unroll, weight=weight, ramp_updates=ramp_updates)
+        require_at_least(0, unroll=unroll)
         require_at_least(1, n_step=n_step, target_every=target_every)
         if unroll == 0 and isinstance(agent.simulator, Simulator):
             raise UserError("unroll must be at least 1, or the dynamics would never be trained")
@@ -71,37 +78,30 @@ class MuZeroLearner(Learner):
         self.unroll = unroll
         self.n_step = n_step
         self.target_every = target_every
-        self.weight = weight
-        self.ramp_updates = ramp_updates
         self.clip_rewards = clip_rewards
+        self._traced_frames = self.length + self._objective_frames - 1
 
     @property
     def window(self) -> int:
-        return max(self.unroll + self.n_step, self._objective_frames - 1)
+        return max(self.unroll + self.n_step, self.length, self._traced_frames - 1)
 
     @property
     def frames(self) -> int:
-        return self._objective_frames if self.target is None else self.window + 1
+        return self._traced_frames if self.target is None else self.window + 1
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         self._require_window(batch)
         batch = cast(batch, self.agent.device)
         targets = self._targets(batch)
         with mode(self.agent, training=True):
-            observation = self.agent.perception.prepare(
-                batch.observation[:, : self._objective_frames]
-            )
-            percept = self.agent.perception(observation[:, 0])
-            root = self.agent.simulator.represent(percept.state)
-            fit = self.agent.simulator.fit(root, targets)
-            trace = Trace(observation, percept.slots[:, None], root.reshape(len(root), 1, -1))
+            observation = self.agent.perception.prepare(batch.observation[:, : self._traced_frames])
+            percept = self.agent.perception(observation[:, : self.length].flatten(0, 1))
+            states = self.agent.simulator.represent(percept.state)
+            slots, states = (x.unflatten(0, (-1, self.length)) for x in (percept.slots, states))
+            fit = self.agent.simulator.fit(states[:, 0], targets)
+            trace = Trace(observation, slots, states.flatten(2))
             extra, logs = self._objectives(self.agent.objectives.keys(), trace, batch)
-        ramp = (
-            1e-4 ** (1 - self.updates / self.ramp_updates)
-            if self.updates < self.ramp_updates
-            else 1
-        )
-        weight = self.weight * ramp * (1 if batch.weight is None else batch.weight)
+        weight = self._weights(batch)
         losses = {f"{name}_loss": (weight * loss).mean() for name, loss in fit.losses.items()}
         losses = self._descend(losses | extra)
         self.updates += 1

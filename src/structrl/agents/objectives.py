@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from structrl.agents.batches import episode_steps, masked_mean
-from structrl.errors import require_at_least, require_fraction, require_positive
+from structrl.errors import UserError, require_at_least, require_fraction, require_positive
 from structrl.protocols import Batch, Decoder, Graph, Predictor, Report, Trace
 from structrl.simulators import MLPPredictor
 
@@ -17,6 +17,11 @@ from structrl.simulators import MLPPredictor
 def frames_read(objective: nn.Module) -> int:
     """How many observations an objective reads for each traced step, from that step on."""
     return getattr(objective, "frames", 1)
+
+
+def steps_traced(objective: nn.Module) -> int:
+    """The fewest steps that an objective needs in a trace."""
+    return getattr(objective, "steps", 1)
 
 
 class ReconstructionObjective(nn.Module):
@@ -71,16 +76,36 @@ class ObservationObjective(nn.Module):
         return {"dim": sizes["latent_dim"], "output_dim": prod(sizes["shape"])}
 
     def forward(self, trace: Trace, batch: Batch) -> Report:
-        action, step, mask = _traced(trace, batch)
+        rows, steps, _ = trace.latent.shape
+        target = trace.observation[:, 1 : 1 + steps].reshape(rows, steps, -1)
+        return self._score(trace.latent, target, batch)
+
+    def _score(self, latent: Tensor, target: Tensor, batch: Batch) -> Report:
+        action, step, mask = _steps(batch, latent.shape[1])
         graph, logs = {}, {}
         if isinstance(self.predictor, Graph) and batch.episode is not None:
-            nearest = graph["nearest"] = self.predictor.nearest(trace.latent, action, step, mask)
+            nearest = graph["nearest"] = self.predictor.nearest(latent, action, step, mask)
             hears = hears_own_future(nearest, self.predictor.rounds, batch.episode, step)
             logs["future_share"] = masked_mean(hears.float(), mask)
-        prediction = self.predictor(trace.latent, action, step, mask, **graph)
-        target = trace.observation[:, 1 : 1 + action.shape[1]].reshape(*action.shape, -1)
+        prediction = self.predictor(latent, action, step, mask, **graph)
+        if prediction.shape != target.shape:
+            name, shapes = type(self.predictor).__name__, (target.shape, prediction.shape)
+            raise UserError("{} must give {}, not {}".format(name, *map(list, shapes)))
         error = mse_loss(prediction, target, reduction="none").mean(dim=-1)
         return Report(self.weight * masked_mean(error, mask), logs)
+
+
+class LatentObjective(ObservationObjective):
+    """The same for the next latent, which is held still: Ni et al.'s self-prediction."""
+
+    frames, steps = 1, 2
+
+    @staticmethod
+    def inner_sizes(sizes: Mapping[str, Any]) -> dict[str, int]:
+        return {"dim": sizes["latent_dim"], "output_dim": sizes["latent_dim"]}
+
+    def forward(self, trace: Trace, batch: Batch) -> Report:
+        return self._score(trace.latent[:, :-1], trace.latent[:, 1:].detach(), batch)
 
 
 class RewardObjective(nn.Module):
@@ -102,7 +127,7 @@ class RewardObjective(nn.Module):
         self.weight = weight
 
     def forward(self, trace: Trace, batch: Batch) -> Tensor:
-        action, step, mask = _traced(trace, batch)
+        action, step, mask = _steps(batch, trace.latent.shape[1])
         error = self.head(trace.latent, action, step)[..., 0] - batch.reward[:, : action.shape[1]]
         return self.weight * masked_mean(error.square(), mask)
 
@@ -117,7 +142,6 @@ def hears_own_future(nearest: Tensor, rounds: int, episode: Tensor, step: Tensor
     return own_future.any(dim=1).view(step.shape)
 
 
-def _traced(trace: Trace, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-    """The action, step and mask at each of the trace's latents."""
-    steps = trace.latent.shape[1]
+def _steps(batch: Batch, steps: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The action, step and mask of a batch's first `steps`."""
     return batch.action[:, :steps], episode_steps(batch)[:, :steps], batch.mask[:, :steps]

@@ -12,23 +12,31 @@ class QNetwork(nn.Module):
         actions: The number of actions.
         width: The hidden layers'.
         layers: How many of those there are.
-        dueling: Learn the actions' mean value apart from their differences (Wang et al., Dueling
-            Network Architectures for Deep Reinforcement Learning).
     """
 
-    def __init__(
-        self, dim: int, actions: int, width: int = 128, layers: int = 1, dueling: bool = True
-    ) -> None:
+    def __init__(self, dim: int, actions: int, width: int = 128, layers: int = 1) -> None:
         super().__init__()
         require_at_least(1, dim=dim, actions=actions, width=width)
         require_at_least(0, layers=layers)
-        self.network = mlp(dim, *[width] * layers, actions + dueling)
-        self.dueling = dueling
+        self.network = mlp(dim, *[width] * layers, actions)
 
     def forward(self, latent: Tensor) -> Tensor:
         """Map `[…,dim]` to `[…,actions]`."""
-        output: Tensor = self.network(latent)
-        if not self.dueling:
-            return output
+        values: Tensor = self.network(latent)
+        return values
+
+
+class DuelingQNetwork(QNetwork):
+    """A `QNetwork` that learns the actions' mean value apart from their differences.
+
+    From Wang et al., Dueling Network Architectures for Deep Reinforcement Learning.
+    """
+
+    def __init__(self, dim: int, actions: int, width: int = 128, layers: int = 1) -> None:
+        require_at_least(1, actions=actions)
+        super().__init__(dim, 1 + actions, width, layers)
+
+    def forward(self, latent: Tensor) -> Tensor:
+        output = super().forward(latent)
         value, advantage = output[..., :1], output[..., 1:]
         return value + advantage - advantage.mean(dim=-1, keepdim=True)

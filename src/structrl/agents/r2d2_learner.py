@@ -38,6 +38,8 @@ class R2D2Learner(Learner):
         second_phase: Losses that take a step of their own, after the others have taken theirs:
             `"value"`, or objectives by name.
         detach_values: Keep the value loss from training anything but the Q-network.
+        weight: The value loss's.
+        ramp_updates: Updates over which that weight grows, as in `MuZeroLearner`.
         learning_rate: Adam's.
         beta2: The decay of Adam's mean squared gradient.
         weight_decay: AdamW's.
@@ -57,6 +59,8 @@ class R2D2Learner(Learner):
         action_gap: float = 0.0,
         second_phase: tuple[str, ...] = (),
         detach_values: bool = False,
+        weight: float = 1.0,
+        ramp_updates: int = 0,
         learning_rate: float = 1e-3,
         beta2: float = 0.999,
         weight_decay: float = 0.0,
@@ -64,17 +68,21 @@ class R2D2Learner(Learner):
     ) -> None:
         if not isinstance(agent, BeliefAgent):
             raise UserError("R2D2Learner needs an agent with a belief. Try MuZeroLearner")
-        super().__init__(agent, learning_rate, beta2, weight_decay, True, max_gradient_norm)
+        super().__init__(
+            agent, weight, ramp_updates, learning_rate, beta2, weight_decay, True, max_gradient_norm
+        )
         require_fraction(discount=discount, target_rate=target_rate, action_gap=action_gap)
         require_positive(target_rate=target_rate)
-        require_at_least(1, length=length, n_step=n_step)
+        require_at_least(1, n_step=n_step)
+        require_at_least(self.length, length=length)
         require_at_least(0, burn_in=burn_in)
         losses = {VALUE, *agent.objectives}
         if unknown := sorted(set(second_phase) - losses):
             hint = suggestion(unknown[0], losses)
             raise UserError(f"second_phase names {unknown[0]!r}, which is no loss here. {hint}")
         self.phases = [phase for phase in (losses - set(second_phase), set(second_phase)) if phase]
-        self.target = deepcopy(agent).eval()
+        # Moving a copy, even to where it is, packs an LSTM's weights as cuDNN wants them.
+        self.target = deepcopy(agent).to(agent.device).eval()
         # Batch norms' statistics must follow too.
         states = ([*network.parameters(), *network.buffers()] for network in (self.target, agent))
         self._followers = [
@@ -120,8 +128,7 @@ class R2D2Learner(Learner):
         q = self.agent.values(latent.detach() if self.detach_values else latent)
         target = self._target(windows, q, carried)[:, learned]
         error = (_pick(q, batch.action[:, learned]) - target).where(batch.mask[:, learned], 0)
-        weight = 1 if batch.weight is None else batch.weight[:, None]
-        loss = masked_mean(weight * error.square(), batch.mask[:, learned])
+        loss = masked_mean(self._weights(batch)[:, None] * error.square(), batch.mask[:, learned])
         return loss, error.detach().abs().amax(dim=1)
 
     @torch.no_grad()

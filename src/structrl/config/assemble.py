@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from structrl import protocols
 from structrl.agents import Agent, BeliefAgent, Perception, PlanningAgent
-from structrl.agents.objectives import frames_read
+from structrl.agents.objectives import frames_read, steps_traced
 from structrl.agents.perception import prepare
-from structrl.config.builder import build_block, require_known
-from structrl.config.recipe import Key, Recipe
+from structrl.config.builder import Misfit, build_block, require_known
+from structrl.config.recipe import Key, Recipe, RecipeError
 from structrl.envs.task import Envs, symbols
 from structrl.errors import UserError
 
@@ -26,15 +26,15 @@ TRIAL_ROWS = 2
 class Assembly:
     """Builds an agent's blocks in order, and tries each on what the one before it gave."""
 
-    def __init__(self, recipe: Recipe, envs: Envs) -> None:
+    def __init__(self, recipe: Recipe, envs: Envs, observation: Tensor) -> None:
         self.recipe = recipe
-        self.observation = torch.as_tensor(envs.reset(seed=0)[0])
+        self.observation = observation
         self.symbols = symbols(envs)
         self.actions = flatdim(envs.single_action_space)
         self.specs = recipe.data.get("agent") or {}
         require_known(recipe, ("agent",), self.specs, AGENT_KEYS)
         self.written: dict[str, Any] = dict.fromkeys(AGENT_KEYS) | {"objectives": {}}
-        self.before = "the task's observations"
+        self.before = f"the observations of {recipe.data['task']['id']}"
 
     def agent(self, discount: float) -> Agent:
         """A belief agent if the recipe has a belief, and otherwise a planning agent."""
@@ -103,23 +103,35 @@ class Assembly:
                 objectives[name], self.written["objectives"][name] = build_block(
                     self.recipe, key, spec, protocols.Objective, **sizes
                 )
-                with self._fitting(key, objectives[name], "the agent"):
-                    batch = _blank_batch(self.observation, objectives[name])
-                    observation = perception.prepare(batch.observation)
+                with self._fitting(key, objectives[name], self.before):
                     result = objectives[name](
-                        protocols.Trace(observation, slots[:, None], latent[:, None]), batch
+                        *self._blank(objectives[name], perception, slots, latent)
                     )
                     loss = result.loss if isinstance(result, protocols.Report) else result
                     if loss.ndim:
                         raise UserError(f"it must give a scalar, not {list(loss.shape)}")
         return objectives
 
+    def _blank(
+        self, objective: nn.Module, perception: Perception, slots: Tensor, latent: Tensor
+    ) -> tuple[protocols.Trace, protocols.Batch]:
+        """The least that a learner would give `objective`."""
+        steps = steps_traced(objective)
+        frames = torch.stack([self.observation] * (steps + frames_read(objective) - 1), dim=1)
+        traced = (torch.stack([part] * steps, dim=1) for part in (slots, latent))
+        zeros = torch.zeros(TRIAL_ROWS, max(frames.shape[1] - 1, steps))
+        batch = protocols.Batch(frames, zeros.long(), zeros, terminated=zeros != 0, mask=zeros == 0)
+        return protocols.Trace(perception.prepare(frames), *traced), batch
+
     @contextmanager
     def _trial(self, name: str, kind: Any, **known: Any) -> Iterator[Any]:
         key = ("agent", name)
-        block, self.written[name] = build_block(
-            self.recipe, key, self.specs.get(name), kind, **known
-        )
+        try:
+            block, self.written[name] = build_block(
+                self.recipe, key, self.specs.get(name), kind, **known
+            )
+        except Misfit as error:
+            raise RecipeError(f"{error} (it would follow {self.before})") from error
         with self._fitting(key, block, self.before):
             yield block
         self.before = type(block).__name__
@@ -138,10 +150,3 @@ def _as_set(output: Tensor) -> Tensor:
     if output.ndim != 3 or len(output) != TRIAL_ROWS:
         raise UserError(f"it must give a set [B,N,D], not {list(output.shape)} for B={TRIAL_ROWS}")
     return output
-
-
-def _blank_batch(observation: Tensor, objective: nn.Module) -> protocols.Batch:
-    """The least that a learner would give `objective`."""
-    frames = torch.stack([observation] * frames_read(objective), dim=1)
-    zeros = torch.zeros(TRIAL_ROWS, max(frames.shape[1] - 1, 1))
-    return protocols.Batch(frames, zeros.long(), zeros, terminated=zeros != 0, mask=zeros == 0)

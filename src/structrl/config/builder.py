@@ -8,10 +8,14 @@ from torch import nn
 
 from structrl import protocols
 from structrl.config.classes import convert, find_class, parameters
-from structrl.config.recipe import Key, Recipe
+from structrl.config.recipe import Key, Recipe, RecipeError
 from structrl.errors import UserError, suggestion
 
 Section = TypeVar("Section")
+
+
+class Misfit(RecipeError):
+    """A block that cannot be built in its place."""
 
 
 def build_block(recipe: Recipe, key: Key, spec: Any, kind: Any, **known: Any) -> tuple[Any, Any]:
@@ -72,7 +76,7 @@ def _construct(
     for name, parameter in free.items():
         if name not in given:
             if parameter.default is parameter.empty:
-                raise recipe.error(key, f"{cls.__name__} needs the argument {name!r}")
+                raise Misfit(recipe.error(key, f"{cls.__name__} needs the argument {name!r}"))
             if isinstance(parameter.default, int | float | str | None):
                 written[name] = parameter.default
             elif parameter.default == ():
@@ -89,8 +93,12 @@ def _construct(
     with recipe.blame(key, under):
         try:
             return cls(**arguments), written
-        except UserError:
-            raise
+        except UserError as error:
+            # A complaint that opens with an argument is about that, not the block's place.
+            if str(error).split()[0] in takes or not under:
+                raise
+            problem = str(error) if cls.__name__ in str(error) else f"{cls.__name__}: {error}"
+            raise Misfit(recipe.error(key, problem, ("class_path",))) from error
         except (AssertionError, MemoryError, RuntimeError, TypeError, ValueError) as error:
             raise UserError(f"{cls.__name__} cannot be built: {error}") from error
 

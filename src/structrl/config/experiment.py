@@ -37,7 +37,7 @@ def build_experiment(recipe: Recipe) -> Experiment:
         if colon:
             import_named(module, recipe.trusted)
         with closing(task.make(TRIAL_ROWS, "train", settings.seed)) as envs:
-            assembly = Assembly(recipe, envs)
+            assembly = Assembly(recipe, envs, _first_observation(task, envs))
             _try_changes(task, envs)
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(settings.seed)
@@ -77,10 +77,18 @@ def move(agent: Agent, device: str) -> None:
         raise UserError(f"device {device!r} cannot be used: {error}") from error
 
 
+def _first_observation(task: Task, envs: Envs) -> torch.Tensor:
+    try:
+        return torch.as_tensor(envs.reset(seed=0)[0])
+    except (AssertionError, TypeError, ValueError) as error:
+        raise UserError(f"cannot reset {task.id}, so check its kwargs: {error!r}") from error
+
+
 def _try_changes(task: Task, original: Envs) -> None:
     """Find a change that would fail now, not hours into the run."""
     for change in task.changes:
         with closing(task.at(change["at"]).make(TRIAL_ROWS, "train", 0)) as envs:
+            _first_observation(task, envs)
             spaces = envs.observation_space, envs.action_space
             if spaces != (original.observation_space, original.action_space):
                 raise UserError(f"changes must keep the observations and actions, unlike {change}")

@@ -1,42 +1,82 @@
+"""Beliefs. A sequence gives the same latents at once as in pieces that hand the carry on."""
+
 from itertools import pairwise
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from structrl.errors import require_at_least
+from structrl.errors import UserError, require_at_least
 
 
-class BeliefLSTM(nn.Module):
-    """Summarise each episode's history so far, with an LSTM.
-
-    A sequence gives the same latents at once as in pieces that hand the carry on.
+class RecurrentBelief(nn.Module):
+    """Summarise each episode's history so far.
 
     Args:
         input_dim: The width of each step's input.
         dim: The latent's width.
+        norm: Batch-normalise the inputs, since at first a filter's output barely varies.
     """
+
+    network: ClassVar[type[nn.LSTM | nn.GRU]]
+    parts: ClassVar[int]
+
+    def __init__(self, input_dim: int, dim: int = 128, norm: bool = False) -> None:
+        super().__init__()
+        require_at_least(1, input_dim=input_dim, dim=dim)
+        self.norm = nn.BatchNorm1d(input_dim) if norm else nn.Identity()
+        self.rnn = self.network(input_dim, dim, batch_first=True)
+
+    def forward(
+        self, inputs: Tensor, first: Tensor, carry: tuple[Tensor, ...] | None = None
+    ) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """Map `inputs[batch, time, input_dim]` to `latent[batch, time, dim]` and the next carry.
+
+        The memory is cleared before each step at which `first[batch, time]` is true. It may stay on
+        the CPU, which spares a wait for the GPU.
+        """
+        if first.shape != inputs.shape[:2]:
+            raise UserError(f"first must be {list(inputs.shape[:2])}, not {list(first.shape)}")
+        inputs = self.norm(inputs.flatten(0, 1)).view_as(inputs)
+        inputs = inputs.to(next(self.rnn.parameters()).dtype)
+        carry = carry or (inputs.new_zeros(len(inputs), self.rnn.hidden_size),) * self.parts
+        # A fused network cannot clear a row midway, so it runs from one such step to the next.
+        cuts = (first[:, 1:].any(dim=0).nonzero()[:, 0] + 1).tolist() if first.shape[1] > 1 else []
+        first, latents = first.to(inputs.device, torch.bool), []
+        for start, stop in pairwise([0, *cuts, inputs.shape[1]]):
+            kept = tuple(part.masked_fill(first[:, start, None], 0)[None] for part in carry)
+            # Under autocast, the fused LSTM fails on a processor that lacks bfloat16.
+            with torch.autocast("cpu", enabled=False):
+                latent, memory = self.rnn(
+                    inputs[:, start:stop], kept if self.parts > 1 else kept[0]
+                )
+            carry = tuple(part.view(len(inputs), -1) for part in memory)
+            latents.append(latent)
+        return torch.cat(latents, dim=1), carry
+
+
+class BeliefLSTM(RecurrentBelief):
+    """A `RecurrentBelief` whose carry is an LSTM's output and cell, each `[batch, dim]`."""
+
+    network, parts = nn.LSTM, 2
+
+
+class BeliefGRU(RecurrentBelief):
+    """A `RecurrentBelief` whose carry holds only a GRU's output `[batch, dim]`."""
+
+    network, parts = nn.GRU, 1
+
+
+class Memoryless(nn.Module):
+    """A belief in the present step alone: the control that shows whether memory matters."""
 
     def __init__(self, input_dim: int, dim: int = 128) -> None:
         super().__init__()
         require_at_least(1, input_dim=input_dim, dim=dim)
-        self.lstm = nn.LSTM(input_dim, dim, batch_first=True)
+        self.project = nn.Linear(input_dim, dim)
 
     def forward(
-        self, inputs: Tensor, first: Tensor, carry: tuple[Tensor, Tensor] | None = None
-    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """Map `inputs[batch, time, input_dim]` to `latent[batch, time, dim]` and the next carry.
-
-        The memory is cleared before each step at which `first[batch, time]` is true. It may
-        stay on the CPU, which spares a wait for the GPU.
-        """
-        hidden, cell = carry or (inputs.new_zeros(len(inputs), self.lstm.hidden_size),) * 2
-        # The fused LSTM cannot clear a row midway, so it runs from one such step to the next.
-        cuts = (first[:, 1:].any(dim=0).nonzero()[:, 0] + 1).tolist() if first.shape[1] > 1 else []
-        first = first.to(inputs.device, torch.bool)
-        latents = []
-        for start, stop in pairwise([0, *cuts, inputs.shape[1]]):
-            kept = tuple(x.masked_fill(first[:, start, None], 0)[None] for x in (hidden, cell))
-            latent, (hidden, cell) = self.lstm(inputs[:, start:stop], kept)
-            hidden, cell = hidden[0], cell[0]
-            latents.append(latent)
-        return torch.cat(latents, dim=1), (hidden, cell)
+        self, inputs: Tensor, first: Tensor, carry: tuple[()] | None = None
+    ) -> tuple[Tensor, tuple[()]]:
+        """Map `inputs[batch, time, input_dim]` to `latent[batch, time, dim]` and an empty carry."""
+        return self.project(inputs).tanh(), ()

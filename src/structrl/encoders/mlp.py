@@ -2,10 +2,10 @@ from itertools import pairwise
 from math import prod
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 
 from structrl.errors import UserError, require_at_least
+from structrl.layers import OneHot
 
 _ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
 
@@ -54,19 +54,3 @@ class MLPEncoder(nn.Module):
         """Map `[batch, *shape]` to tokens `[batch, 1, dim]`."""
         token: Tensor = self.network(observation.reshape(len(observation), -1))
         return token[:, None]
-
-
-class OneHot(nn.Module):
-    """Map `[batch, entries]` to each entry's one-hot code, side by side."""
-
-    offsets: Tensor
-
-    def __init__(self, symbols: tuple[int, ...]) -> None:
-        super().__init__()
-        self.width = sum(symbols)
-        self.register_buffer("offsets", torch.tensor((0, *symbols[:-1])).cumsum(0), False)
-
-    def forward(self, entries: Tensor) -> Tensor:
-        return entries.new_zeros(len(entries), self.width).scatter_(
-            1, entries.long() + self.offsets, 1.0
-        )

@@ -4,8 +4,8 @@ from torch import Tensor, nn
 from structrl.errors import require_at_least
 from structrl.layers import PatchEmbedding, PositionEmbedding, checks, patch_grid
 
-# What a patch shows must outweigh where it is, or slots start by splitting the image into regions.
-_CONTENT_GAIN = 5
+# With much more, slots group by colour, and learn each colour's places apart from the others'.
+_CONTENT_GAIN = 1.3
 
 
 class PatchEncoder(nn.Module):

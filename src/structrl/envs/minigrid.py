@@ -8,7 +8,7 @@ from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX, STATE_TO_IDX
 from minigrid.core.world_object import Key
 from minigrid.envs.doorkey import DoorKeyEnv
 
-from structrl.errors import UserError, require_at_least
+from structrl.errors import UserError, whole
 
 Cell = tuple[int, int]
 
@@ -43,8 +43,7 @@ class DistractedDoorKey(DoorKeyEnv):
     """
 
     def __init__(self, size: int = 8, distractors: int = 0, **kwargs: Any) -> None:
-        require_at_least(5, size=size)
-        require_at_least(0, distractors=distractors)
+        size, distractors = whole("size", size, 5), whole("distractors", distractors, 0)
         # Many more would seldom leave a way through.
         if distractors > (room := max((size - 2) * (size - 6) // 2, 0)):
             raise UserError(f"a grid of size {size} holds {room} distractors, not {distractors}")

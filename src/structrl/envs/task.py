@@ -35,13 +35,15 @@ class Task:
                 raise UserError("kwargs must not choose levels: set task.levels and training.seed")
         for change in self.changes:
             at = change.get("at")
-            if not isinstance(at, int | float) or not (0 < at < 1 or (at >= 1 and at % 1 == 0)):
-                raise UserError(f"changes each need 'at', a step or a share below 1: {change}")
+            if not isinstance(at, int | float) or not (0 < at < 1 or (at > 1 and at % 1 == 0)):
+                raise UserError(
+                    f"changes each need 'at', a share below 1 or a step above it: {change}"
+                )
 
     def scheduled(self, steps: int) -> "Task":
         """Fix each change at a step, for a run of `steps`, and put them in order."""
         changes = [
-            change | {"at": max(round(change["at"] * (steps if change["at"] < 1 else 1)), 1)}
+            change | {"at": max(round(change["at"] * (steps if change["at"] < 1 else 1)), 2)}
             for change in self.changes
         ]
         return replace(self, changes=sorted(changes, key=lambda change: change["at"]))
@@ -67,8 +69,10 @@ class Task:
             register(name)
             wrappers = None if gym.spec(name).vector_entry_point else [_adapt]
             envs = gym.make_vec(name, count, None, None, wrappers, **self.kwargs | levels)
-        except (gym.error.Error, ImportError, TypeError) as error:
-            raise UserError(f"cannot make {self.id}: {error}") from error
+        except (gym.error.Error, AssertionError, ImportError, TypeError, ValueError) as error:
+            raise UserError(
+                f"cannot make {self.id}: {str(error) or 'it refuses its kwargs'}"
+            ) from error
         actions, observations = envs.single_action_space, envs.single_observation_space
         if not isinstance(actions, gym.spaces.Discrete) or actions.start != 0:
             raise UserError(f"{self.id} must have Discrete actions from 0, not {actions}")

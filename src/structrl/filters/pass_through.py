@@ -7,6 +7,9 @@ from structrl.protocols import Filtered
 class PassThrough(nn.Module):
     """Keep every slot, in the order given: the paper's agent with no filter."""
 
+    keeps_order = True
+    """Permuting the slots permutes the state, where a true filter's would stay the same."""
+
     def forward(self, slots: Tensor) -> Filtered:
         """Return slots `[batch, slots, dim]` as they are, each with its whole weight on itself."""
         batch, count, _ = slots.shape

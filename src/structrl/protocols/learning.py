@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     weight: Tensor | None = None
     """`[B]`: importance weights, if the windows were not drawn uniformly."""
     step: Tensor | None = None
-    """`[B,T]`, from the episode's start. Left out, windows with no `carry` open their episodes."""
+    """`[B,T]`, from the episode's start. Left out, each window must open its episode."""
     episode: Tensor | None = None
     """`[B]`: equal for windows of one episode."""
     carry: Carry | None = None
@@ -86,7 +86,7 @@ class Model(Protocol):
 
 
 class Trace(NamedTuple):
-    """What an agent computed for a batch's first T steps. For a planning agent, T is 1."""
+    """What an agent computed for a batch's first T steps. A planning agent's T is small."""
 
     observation: Tensor
     """`[B,T+frames−1,…]` or longer: the encoder's inputs."""
@@ -107,7 +107,8 @@ class Objective(Block, Protocol):
     def forward(self, trace: Trace, batch: Batch, /) -> Tensor | Report:
         """Return a weighted scalar loss. The batch starts where the trace does.
 
-        An objective that reads the next observation too has an attribute `frames = 2`, and so on.
+        An objective that reads the next observation too has an attribute `frames = 2`, and one
+        that needs two latents in a row has `steps = 2`.
         """
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from structrl.errors import UserError, require_at_least
+from structrl.errors import UserError, whole
 from structrl.protocols import Plan, Simulator, State
 from structrl.search.cpu import Cpu
 from structrl.search.inspection import Forest
@@ -28,9 +28,8 @@ class TreeSearch(nn.Module, ABC):
 
     def __init__(self, simulations: int, max_depth: int | None, cuda_graph: bool) -> None:
         super().__init__()
-        self.max_depth = sys.maxsize if max_depth is None else max_depth
-        require_at_least(1, simulations=simulations, max_depth=self.max_depth)
-        self.simulations = simulations
+        self.simulations = whole("simulations", simulations, 1)
+        self.max_depth = sys.maxsize if max_depth is None else whole("max_depth", max_depth, 1)
         self.cuda_graph = cuda_graph
 
     def forward(
@@ -85,6 +84,13 @@ class TreeSearch(nn.Module, ABC):
         legal: Tensor | None,
         explore: bool,
     ) -> tuple[Plan, Tree, Cpu]:
+        if not (
+            isinstance(root, Tensor | tuple)
+            and {isinstance(x, Tensor) for x in tensors(root)} == {True}
+        ):
+            raise UserError(
+                f"a state must be a tensor or a tuple of them, not {type(root).__name__}"
+            )
         rows, device = tensors(root)[0].shape[0], tensors(root)[0].device
         machine, rule = self._machine(device), self._rule(explore)
         with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
@@ -142,7 +148,11 @@ class TreeSearch(nn.Module, ABC):
             state, reward, discount = simulator.step(*store.requested())
             store.write(number, state)
             logits, value = simulator.predict(state)
-            if (reward.shape, discount.shape, logits.shape, value.shape) != shapes:
+            try:
+                fits = (reward.shape, discount.shape, logits.shape, value.shape) == shapes
+            except AttributeError:
+                fits = False
+            if not fits:
                 _require_shapes(
                     rows, actions, reward=reward, discount=discount, logits=logits, value=value
                 )
@@ -154,6 +164,8 @@ class TreeSearch(nn.Module, ABC):
 def _require_shapes(rows: int, actions: int, **outputs: Tensor) -> None:
     """The kernels check no bounds, so this does."""
     for name, output in outputs.items():
+        if not isinstance(output, Tensor):
+            raise UserError(f"the simulator's {name} must be a tensor, not {type(output).__name__}")
         if list(output.shape) != (shape := [rows, actions] if name == "logits" else [rows]):
             raise UserError(f"the simulator's {name} must be {shape}, not {list(output.shape)}")
 

@@ -50,6 +50,8 @@ class Cuda(Cpu):
 
     def run(self, step: Step, tree: Tree, *arguments: Any) -> None:
         blocks, stream = ceil(tree.rows.shape[0] / _ROWS_IN_A_BLOCK), self._stream()
+        if blocks == 0:
+            return
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*under-utilization")
             launch = kernel(step)[blocks, _ROWS_IN_A_BLOCK, stream and cuda.external_stream(stream)]

@@ -14,6 +14,8 @@ class Greedy(nn.Module):
     It adds no noise of its own: the training loop explores for it, ε-greedily.
     """
 
+    simulations = 1
+
     @torch.no_grad()
     def forward(
         self,

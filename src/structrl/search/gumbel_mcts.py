@@ -1,7 +1,7 @@
 import torch
 from torch import Generator, Tensor
 
-from structrl.errors import require_at_least
+from structrl.errors import require_at_least, whole
 from structrl.search.base import TreeSearch
 from structrl.search.kernels.tree import Rule
 
@@ -34,17 +34,16 @@ class GumbelMCTS(TreeSearch):
         cuda_graph: bool = True,
     ) -> None:
         super().__init__(simulations, max_depth, cuda_graph)
-        require_at_least(1, considered=considered)
         require_at_least(0, gumbel_scale=gumbel_scale, c_visit=c_visit, c_scale=c_scale)
-        self.considered = considered
+        self.considered = whole("considered", considered, 1)
         self.gumbel_scale = gumbel_scale
         self.c_visit, self.c_scale = c_visit, c_scale
 
     def _rule(self, explore: bool) -> Rule:
         return Rule(
-            self.max_depth,
+            int(self.max_depth),
             gumbel=True,
-            considered=self.considered,
+            considered=int(self.considered),
             gumbel_scale=float(self.gumbel_scale * explore),
             c_visit=float(self.c_visit),
             c_scale=float(self.c_scale),

@@ -46,7 +46,7 @@ class Forest:
     def children(self, row: int = 0, path: Sequence[int] = ()) -> list[Node]:
         """The steps that were tried after the actions `path`, the most visited first."""
         at = ROOT
-        for action in path:
+        for action in map(int, path):
             tried = {self._nodes[row, x].action: x for x in self._ranked(row, at)}
             if action not in tried:
                 raise UserError(f"row {row} never tried the actions {list(path)}")

@@ -58,11 +58,11 @@ class MCTS(TreeSearch):
 
     def _rule(self, explore: bool) -> Rule:
         return Rule(
-            self.max_depth,
+            int(self.max_depth),
             c1=float(self.c1),
             c2=float(self.c2),
             min_q_range=float(self.min_q_range),
-            whole_tree=self.normalize == "tree",
+            whole_tree=bool(self.normalize == "tree"),
             noise_fraction=float(self.noise_fraction * explore),
             temperature=float(self.temperature * explore),
         )

@@ -12,6 +12,7 @@ def mask_illegal(logits: Tensor, legal: Tensor | None) -> Tensor:
         raise UserError(f"simulator.predict must return logits [B,A], not {list(logits.shape)}")
     if legal is None:
         return logits
+    legal = torch.as_tensor(legal)
     if legal.shape != logits.shape:
         raise UserError(f"legal must be {list(logits.shape)}, not {list(legal.shape)}")
     return logits.where(legal.to(logits.device, torch.bool), -torch.inf)

@@ -11,6 +11,9 @@ from structrl.protocols import State
 from structrl.search.cpu import in_host_memory
 from structrl.states import rebuild, tensors
 
+# Torch cannot index these, which suit bitboards.
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
 
 class Store:
     """Stores each tensor of a state as `[nodes, B, …]`, on the device where it came from.
@@ -20,17 +23,20 @@ class Store:
 
     def __init__(self, root: State, nodes: int, request: Tensor) -> None:
         self._root, self._request = root, request
-        self._stores = [part.new_empty((nodes, *part.shape)) for part in tensors(root)]
+        self._stores = [_signed(part).new_empty((nodes, *part.shape)) for part in tensors(root)]
         self.write(0, root)
 
     def write(self, node: int | Tensor, state: State) -> None:
         for store, part in zip(self._stores, self._checked(state), strict=True):
-            store[node] = part
+            store[node] = _signed(part)
 
     def requested(self) -> tuple[State, Tensor]:
         """The state that each row asks to step from, and the action."""
         index, action = self._request.to(self._stores[0].device)
-        parts = [store.flatten(0, 1).index_select(0, index) for store in self._stores]
+        parts = [
+            store.flatten(0, 1).index_select(0, index).view(like.dtype)
+            for store, like in zip(self._stores, tensors(self._root), strict=True)
+        ]
         return rebuild(self._root, parts), action
 
     def _checked(self, state: State) -> tuple[Tensor, ...]:
@@ -75,6 +81,10 @@ def make_store(root: State, nodes: int, request: Tensor) -> Store:
     if type(root) is Tensor and root.is_cpu and root.nbytes and not root.is_complex():
         return HostStore(root, nodes, request)
     return Store(root, nodes, request)
+
+
+def _signed(part: Tensor) -> Tensor:
+    return part.view(_SIGNED[part.dtype]) if part.dtype in _SIGNED else part
 
 
 def _layout(state: State) -> list[tuple[object, object]]:

@@ -28,7 +28,8 @@ class Categorical(nn.Module):
 
     def mean(self, logits: Tensor) -> Tensor:
         """Map `[…,bins]` to the scalars `[…]`."""
-        return unsquash(logits.softmax(dim=-1) @ self.atoms)
+        # Autocast would round a matrix product to three digits, and the search compares these.
+        return unsquash((logits.softmax(dim=-1, dtype=self.atoms.dtype) * self.atoms).sum(dim=-1))
 
     def loss(self, logits: Tensor, target: Tensor) -> Tensor:
         """The cross-entropy `[…]` between `logits[…,bins]` and the scalars `target[…]`."""

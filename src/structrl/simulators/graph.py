@@ -82,18 +82,20 @@ class KNNGraphPredictor(nn.Module):
         real = torch.ones_like(step, dtype=torch.bool) if mask is None else mask.bool()
         real, step = real.flatten(), step.flatten()
         own = torch.arange(len(nodes), device=nodes.device)
-        # |a − b|² = |a|² − 2ab + |b|², of which |a|² is the same along a row.
-        lengths = nodes.square().sum(dim=1).masked_fill(~real, torch.inf)
-        found = []
+        lengths, found = nodes.square().sum(dim=1), []
         for start in range(0, len(nodes), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            distance = lengths.addmm(nodes[rows], nodes.T, alpha=-2)
+            distance = self._distances(nodes, rows, lengths)
             distance.diagonal(start).fill_(torch.inf)
-            if self.causal:
-                distance.masked_fill_(step > step[rows, None], torch.inf)
+            barred = (step > step[rows, None]) | ~real if self.causal else ~real
+            distance.masked_fill_(barred, torch.inf)
             distance, index = distance.topk(min(self.neighbors, len(nodes)), largest=False)
             found.append(index.where((distance < torch.inf) & real[rows, None], own[rows, None]))
         return torch.cat(found)
+
+    def _distances(self, nodes: Tensor, rows: slice, lengths: Tensor) -> Tensor:
+        # |a − b|² = |a|² − 2ab + |b|², of which |a|² is the same along a row.
+        return lengths.addmm(nodes[rows], nodes.T, alpha=-2)
 
 
 def edge_index(nearest: Tensor) -> Tensor:

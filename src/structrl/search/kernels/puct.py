@@ -8,6 +8,7 @@ from structrl.search.kernels.tree import (
     Array,
     Record,
     Rule,
+    beats,
     log_total,
     row_function,
 )
@@ -48,13 +49,14 @@ def best_child(nodes: Array, row: Record, curiosities: Array, rule: Rule, at: in
     q_scale = 1 / max(high - low, rule.min_q_range)
     curiosity = curiosities[node.visits]
 
-    best, best_score = NONE, -1.0 if node.untried == NONE else curiosity * node.untried_prior
+    best, best_action = NONE, node.untried
+    best_score = -1.0 if node.untried == NONE else curiosity * node.untried_prior
     child = node.first_child
     while child != NONE:
         edge = nodes[child]
         score = (edge.q - low) * q_scale + curiosity * edge.prior / (edge.visits + 1)
-        if score > best_score:
-            best, best_score = child, score
+        if beats(score, edge.action, best_score, best_action):
+            best, best_score, best_action = child, score, edge.action
         child = edge.next_sibling
     return best
 
@@ -68,7 +70,9 @@ def conclude(nodes: Array, rule: Rule, draw: float, policy: Array) -> int:
         edge = nodes[child]
         policy[edge.action] = edge.visits / (len(nodes) - 1)
         lead = edge.visits - nodes[best].visits
-        if lead > 0 or (lead == 0 and edge.q >= nodes[best].q):
+        if lead > 0 or (
+            lead == 0 and beats(edge.q, edge.action, nodes[best].q, nodes[best].action)
+        ):
             best = child
         child = edge.next_sibling
     if rule.temperature == 0:

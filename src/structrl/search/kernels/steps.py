@@ -23,7 +23,7 @@ FAULTS = {
     BAD_DISCOUNT: "simulator.step returned a discount that is not finite (row {})",
     DEAD_END: "a state has no legal action, though its episode has not ended (row {})",
     DEAD_ROOT: "the root of row {} has no legal action",
-    OVERFLOW: "the simulator's rewards and values overflow float32 (row {})",
+    OVERFLOW: "rewards, values or noise overflow float32 (row {})",
 }
 
 
@@ -49,6 +49,9 @@ def begin(b: int, tree: Tree, rule: Rule, logits: Array, value: Array, noise: Ar
         stored[len(nodes), action] = stored[ROOT, action]
         if rule.gumbel_scale:
             stored[len(nodes), action] += rule.gumbel_scale * gumbel.from_uniform(noise[b, action])
+            if stored[ROOT, action] > -math.inf and not math.isfinite(stored[len(nodes), action]):
+                row.fault = OVERFLOW
+                return
     request(b, tree, rule)
 
 

@@ -1,0 +1,3 @@
+extends: partial-reasoning
+agent:
+  filter: {class_path: my_filter.Spotlight}

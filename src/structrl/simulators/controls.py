@@ -1,0 +1,30 @@
+"""Predictors that each lack one thing of `KNNGraphPredictor`'s, to show whether it matters."""
+
+import torch
+from torch import Tensor
+
+from structrl.layers import mlp
+from structrl.simulators.graph import KNNGraphPredictor
+from structrl.simulators.predictor import MLPPredictor
+
+
+class RandomGraphPredictor(KNNGraphPredictor):
+    """The same network, in which each node hears from random ones, however unlike it they are."""
+
+    def _distances(self, nodes: Tensor, rows: slice, lengths: Tensor) -> Tensor:
+        return torch.rand(len(nodes[rows]), len(nodes), device=nodes.device)
+
+
+class MatchedMLPPredictor(MLPPredictor):
+    """An MLP as deep as the default graph of this `width`, and as near as can be to its size."""
+
+    def __init__(self, dim: int, actions: int, output_dim: int, width: int = 73) -> None:
+        super().__init__(dim, actions, output_dim, width)
+        inputs = dim + actions
+        graph = width * (2 * inputs + 4 * width + 4) + (width + 1) * output_dim
+
+        def size(hidden: int) -> int:
+            return hidden * (inputs + 3 * hidden + 4) + (hidden + 1) * output_dim
+
+        hidden = min(range(width, 2 * width + 1), key=lambda hidden: abs(size(hidden) - graph))
+        self.network = mlp(inputs, *[hidden] * 4, output_dim)

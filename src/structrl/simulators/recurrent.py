@@ -1,0 +1,35 @@
+from torch import Tensor, nn
+
+from structrl.simulators.muzero import MuZeroSimulator
+
+
+class GRUSimulator(MuZeroSimulator):
+    """`MuZeroSimulator` with a GRU for its dynamics, whose gates keep what an action leaves alone.
+
+    Its state is always flat. The arguments are those of `MuZeroSimulator`.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        actions: int,
+        discount: float = 0.99,
+        width: int = 128,
+        bins: int = 41,
+        dropout: float = 0.0,
+        endings: bool = True,
+    ) -> None:
+        super().__init__(shape, actions, discount, width, "flat", bins, dropout, endings)
+        self.dynamics = GRUDynamics(width, actions)
+
+
+class GRUDynamics(nn.Module):
+    def __init__(self, width: int, actions: int) -> None:
+        super().__init__()
+        self.action = nn.Embedding(actions, width)
+        self.gru = nn.GRUCell(width, width)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, state: Tensor, action: Tensor) -> Tensor:
+        next_state: Tensor = self.norm(self.gru(self.action(action), state))
+        return next_state.to(state.dtype)
