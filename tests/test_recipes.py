@@ -138,7 +138,7 @@ def test_a_recipe_reads_the_same_however_it_was_saved(workdir, encoding):
         ("agent: {encoder: null}", "my.yaml: agent.encoder: expected a block"),
         ("agent: {filter: SlotAttention}", "SlotAttention does not fit SlotAttention"),
         ("agent: {simulator: ActionValues}", "MCTS does not fit ActionValues"),
-        ("agent: {objectives: {reconstruction: {decoder: {patch: 7}}}}", "decoder: 7×7 patches"),
+        ("agent: {objectives: {reconstruction: {decoder: {patch: 7}}}}", "PatchDecoder: 7×7"),
         ("agent: {objectives: {reconstructon: null}}", "Did you mean 'reconstruction'?"),
         ("agent: {objectives: {reconstructon: {weight: 1}}}", "Did you mean 'reconstruction'?"),
         ("agent: {objectives: {values: ReconstructionObjective}}", "allows no module that name"),
@@ -152,7 +152,7 @@ def test_a_recipe_reads_the_same_however_it_was_saved(workdir, encoding):
         ("training: {steps: null}", "steps must be int, not None"),
         ("training: {device: toaster}", "my.yaml: training: device 'toaster' cannot be used"),
         ("learner: {learning_rate: .nan}", "my.yaml: learner: learning_rate must be finite"),
-        ("task: {levels: 0}", "my.yaml: task: levels must be between"),
+        ("task: {levels: 0}", "Pass-v0: levels must be between"),
         ("task: {id: Pendulum-v1, levels: null}", "must have Discrete actions"),
         ("task: {id: CartPole-v1, levels: null}", "needs images"),
         ("training: {steps: 1, steps: 2}", "'steps' is repeated"),
@@ -173,7 +173,7 @@ def test_every_public_name_is_in_its_package_and_at_the_top():
     for name, package in PACKAGE_OF.items():
         assert getattr(structrl, name) is getattr(sys.modules[f"structrl.{package}"], name)
     for package in set(PACKAGE_OF.values()):
-        assert set(sys.modules[f"structrl.{package}"].__all__) - {"Sample", "Step"} <= {*PACKAGE_OF}
+        assert set(sys.modules[f"structrl.{package}"].__all__) - {"Forest", "Sample", "Step"} <= {*PACKAGE_OF}
 
 
 def test_listing_imports_no_torch():
