@@ -46,10 +46,12 @@ def test_an_encoder_gives_a_set(name, tokens):
     assert build(name)(torch.rand(2, *BLOCKS[name][1])).shape == (2, tokens, DIM)
 
 
-@pytest.mark.parametrize("block", [s.PatchEncoder, s.PatchDecoder, s.ResidualEncoder])
-def test_patches_must_tile_the_image(block):
-    with pytest.raises(UserError, match="5×5 patches do not tile a 16×24 image"):
-        block(dim=DIM, shape=IMAGE, patch=5)
+def test_patches_cover_an_image_that_they_do_not_tile():
+    encoder, image = s.PatchEncoder(IMAGE, DIM, patch=5), torch.rand(1, *IMAGE, requires_grad=True)
+    tokens = encoder(image)
+    assert tokens.shape == (1, 4 * 5, DIM)
+    assert torch.autograd.grad(tokens.sum(), image)[0].all()
+    assert s.PatchDecoder(DIM, IMAGE, patch=5)(tokens).image.shape == image.shape
 
 
 @given(slots=sets(DIM), k=st.integers(1, 10), tied=st.booleans())

@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 import torch
-from toys import BELIEF_AGENTS, MINIGRID_TASKS, QUICK
+from toys import PROCGEN_TASKS, BELIEF_AGENTS, MINIGRID_TASKS, PLANNING_AGENTS, QUICK
 
 import structrl
 from structrl.catalog import PACKAGE_OF
@@ -12,14 +12,6 @@ from structrl.config import files
 from structrl.config.experiment import build_experiment, build_learning
 from structrl.config.layers import compose
 from structrl.errors import UserError
-
-AGENTS = [
-    "model-free",
-    "muzero",
-    "partial-reasoning",
-    "partial-reasoning-nofilter",
-    "partial-reasoning-topk",
-]
 
 
 def resolve(agent="partial-reasoning", *layers, **overrides):
@@ -37,18 +29,18 @@ def write(path, text):
 
 def test_the_recipes_are_all_there_and_short():
     assert set(files.built_in("agents")) == {
-        *AGENTS,
+        *PLANNING_AGENTS,
         *BELIEF_AGENTS,
         "slots-r2d2",
         "partial-reasoning-graph",
     }
-    assert set(files.built_in("tasks")) == {"dynobs-collect", "dynobs-pass", *MINIGRID_TASKS}
-    for path in files.built_in("agents", "tasks").values():
+    assert set(files.built_in("tasks")) == {"dynobs-collect", "dynobs-pass", *MINIGRID_TASKS, *PROCGEN_TASKS}
+    for path in files.built_in("agents", "tasks", "observations").values():
         assert len(path.read_text().splitlines()) <= 40
 
 
 @pytest.mark.parametrize("layers", [(), ("paper",)], ids=["compact", "paper"])
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", PLANNING_AGENTS)
 def test_each_recipe_trains_and_loads(workdir, agent, layers):
     one_update = {"training.envs": 1, "training.batch_size": 2, "training.learning_starts": 7}
     settings = QUICK | one_update | {"training.steps": 15}
@@ -59,7 +51,7 @@ def test_each_recipe_trains_and_loads(workdir, agent, layers):
     assert not all(map(torch.equal, fresh.parameters(), trained.parameters()))
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", PLANNING_AGENTS)
 def test_the_paper_layer_gives_the_published_settings(agent):
     resolved = resolve(agent, "paper").resolved
     published = {
@@ -138,7 +130,7 @@ def test_a_recipe_reads_the_same_however_it_was_saved(workdir, encoding):
         ("agent: {encoder: null}", "my.yaml: agent.encoder: expected a block"),
         ("agent: {filter: SlotAttention}", "SlotAttention does not fit SlotAttention"),
         ("agent: {simulator: ActionValues}", "MCTS does not fit ActionValues"),
-        ("agent: {objectives: {reconstruction: {decoder: {patch: 7}}}}", "PatchDecoder: 7×7"),
+        ("agent: {objectives: {reconstruction: {decoder: {patch: 0}}}}", "decoder: patch must"),
         ("agent: {objectives: {reconstructon: null}}", "Did you mean 'reconstruction'?"),
         ("agent: {objectives: {reconstructon: {weight: 1}}}", "Did you mean 'reconstruction'?"),
         ("agent: {objectives: {values: ReconstructionObjective}}", "allows no module that name"),
@@ -153,8 +145,7 @@ def test_a_recipe_reads_the_same_however_it_was_saved(workdir, encoding):
         ("training: {device: toaster}", "my.yaml: training: device 'toaster' cannot be used"),
         ("learner: {learning_rate: .nan}", "my.yaml: learner: learning_rate must be finite"),
         ("task: {levels: 0}", "Pass-v0: levels must be between"),
-        ("task: {id: Pendulum-v1, levels: null}", "must have Discrete actions"),
-        ("task: {id: CartPole-v1, levels: null}", "needs images"),
+        ("task: {id: Pendulum-v1, levels: null}", "continuous actions are not supported"),
         ("training: {steps: 1, steps: 2}", "'steps' is repeated"),
         ("training:\n\tsteps: 1", "my.yaml"),
         ("- 1", "a recipe is a mapping"),
@@ -173,13 +164,17 @@ def test_every_public_name_is_in_its_package_and_at_the_top():
     for name, package in PACKAGE_OF.items():
         assert getattr(structrl, name) is getattr(sys.modules[f"structrl.{package}"], name)
     for package in set(PACKAGE_OF.values()):
-        assert set(sys.modules[f"structrl.{package}"].__all__) - {"Forest", "Sample", "Step"} <= {*PACKAGE_OF}
+        assert set(sys.modules[f"structrl.{package}"].__all__) - {"Forest", "Sample", "Step"} <= {
+            *PACKAGE_OF
+        }
 
 
 def test_listing_imports_no_torch():
     script = "import sys, structrl.cli as c; c.main(['list']); sys.exit('torch' in sys.modules)"
     listing = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert all(name.encode() in listing.stdout for name in [*AGENTS, "dynobs-pass", "paper"])
+    assert all(
+        name.encode() in listing.stdout for name in [*PLANNING_AGENTS, "dynobs-pass", "paper"]
+    )
 
 
 def test_a_block_named_by_its_class_alone_takes_arguments_later():

@@ -16,7 +16,7 @@ def episodes(lengths):
     for episode, length in enumerate(cycle(lengths)):
         for t in range(length + 1):
             outcome = t % 2, float(t), t == length - 1, t < length
-            yield (episode, t), *outcome, (0.5, 0.5), float(t), t, episode, 0.0
+            yield (episode, t), *outcome, (0.5, 0.5), float(t), t, episode, 0.0, (True, True)
 
 
 def fill(replay, steps, *lengths):
@@ -71,7 +71,7 @@ def test_a_late_priority_does_not_revive_an_overwritten_window():
 
 def test_each_frame_is_stored_once_as_bytes_and_memory_stops_at_capacity():
     frames, rest = np.ones((4, 64, 64, 3), np.uint8), np.ones(4, bool)
-    step = Step(frames, *[rest] * 9)
+    step = Step(frames, *[rest] * 10)
     PrioritizedReplay(envs=4, window=5, capacity=200).add(step)  # Loads the compiled code.
     tracemalloc.start()
     replay = PrioritizedReplay(envs=4, window=5, capacity=200)

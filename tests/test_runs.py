@@ -52,6 +52,8 @@ def test_train_then_eval(workdir, capsys):
         "recipe.yaml",
         "metrics.jsonl",
         "agent.safetensors",
+        "checkpoint",
+        ".lock",
     }
     lines = metrics(run)
     assert [line["step"] // 20 for line in lines] == [1, 2, 3, 3]
@@ -80,7 +82,7 @@ def test_train_then_eval(workdir, capsys):
         ("train muzero dynobs-pass --steps 0", "steps must be"),
         ("train muzero dynobs-pass --seed -1", "seed must be"),
         ("train missing.yaml dynobs-pass", "there is no recipe file missing.yaml"),
-        ("train muzero CartPole-v1", "MLPEncoder takes any shape"),
+        ("train muzero CartPole-v1 --agent.encoder PatchEncoder", "MLPEncoder takes any shape"),
         ("train muzero dynobs-pass --seed 99999999999999999999", "seed must be below"),
         ("eval nowhere", "nowhere is not a run"),
     ],
@@ -98,11 +100,11 @@ def test_a_run_is_never_overwritten(workdir):
         structrl.train("muzero", "dynobs-pass", steps=1, overrides=QUICK) for _ in "12"
     )
     assert second.name == f"{first.name}-2"
-    before = {path: path.read_bytes() for path in first.iterdir()}
+    before = {path: path.read_bytes() for path in first.rglob("*.*")}
     assert first / "agent.safetensors" in before
     with pytest.raises(UserError, match="in use"):
         structrl.train("muzero", "dynobs-pass", out=first, seed=1, overrides=QUICK)
-    assert {path: path.read_bytes() for path in first.iterdir()} == before
+    assert {path: path.read_bytes() for path in first.rglob("*.*")} == before
 
 
 def test_the_resolved_recipe_repeats_the_run_whatever_is_logged(workdir, run):
@@ -201,4 +203,4 @@ def test_numpy_numbers_are_numbers_and_the_weights_are_as_readable_as_the_rest(w
         "muzero", "dynobs-pass", seed=np.int64(1), device=torch.device("cpu"), overrides=settings
     )
     assert "learning_rate: 0.01" in (run / "recipe.yaml").read_text()
-    assert len({path.stat().st_mode for path in run.iterdir()}) == 1
+    assert len({path.stat().st_mode for path in run.rglob("[!.]*.*")}) == 1

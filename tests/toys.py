@@ -11,9 +11,15 @@ QUICK = {
     "training.steps_per_update": 8,
     "replay.capacity": 256,
 }
+PLANNING_AGENTS = [
+    "model-free",
+    "muzero",
+    *(f"partial-reasoning{x}" for x in ("", "-nofilter", "-topk")),
+]
 BELIEF_AGENTS = ["r2d2", "min-op", "min-ais", "graph-op", "graph-ais"]
 CHANGING_TASKS = [f"doorkey-{name}" for name in ("distractors", "growing", "both", "interleaved")]
 MINIGRID_TASKS = ["doorkey", "obstructed-maze", "key-corridor", "unlock-pickup", *CHANGING_TASKS]
+PROCGEN_TASKS = ["coinrun", "bigfish", "heist"]
 VECTORS = {"agent.encoder": {"class_path": "MLPEncoder", "init_args": {"dim": 16}}}
 
 
@@ -79,6 +85,60 @@ class Cues(gym.Env):
         return observation, float(won), over, False, {"is_success": won}
 
 
+class Fork(gym.Env):
+    """Action 0 pays 3 and ends the task. Action 1 pays 1, and leads back here.
+
+    That ends the episode too: by a time limit, unless it `terminates`. With a time limit, the
+    rewards of 1 would have gone on, so action 1 is the better one.
+    """
+
+    observation_space = gym.spaces.Discrete(1)
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, terminates=False, unit=1.0):
+        self.terminates, self.unit = terminates, unit
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        terminated = self.terminates or bool(action == 0)
+        return 0, self.unit * (3 if action == 0 else 1), terminated, not terminated, {}
+
+
+class Masked(gym.Env):
+    """Has the actions −1 to 2, of which two are legal at a time. The higher of those pays."""
+
+    observation_space = gym.spaces.Box(0, 1, (4,), np.float32)
+    action_space = gym.spaces.Discrete(4, start=-1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self.deal()
+
+    def deal(self):
+        self.mask = self.np_random.permutation([0, 0, 1, 1]).astype(np.int8) * (self.count < 3)
+        return self.mask.astype(np.float32), {"action_mask": self.mask}
+
+    def step(self, action):
+        assert self.mask[action + 1], "an illegal action"
+        reward, self.count = float(not self.mask[action + 2 :].any()), self.count + 1
+        observation, info = self.deal()
+        return observation, reward, self.count == 3, False, info
+
+
+class Restless(Counter):
+    """Shows numbers that no seed decides."""
+
+    def step(self, action):
+        return np.random.default_rng().random(1, np.float32), *super().step(action)[1:]
+
+
+gym.register("Fork-v0", Fork)
+gym.register("Masked-v0", Masked)
+gym.register("Restless-v0", Restless, kwargs={"length": 1000})
 gym.register("Cues-v0", Cues)
 gym.register("Counter-v0", Counter)
 gym.register("Corridor-v0", Corridor)

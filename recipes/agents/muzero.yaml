@@ -15,6 +15,9 @@ replay: {class_path: PrioritizedReplay, init_args: {capacity: 50_000}}
 training:
   {steps: 400_000, discount: 0.95, threads: 1, envs: 128, batch_size: 64, steps_per_update: 32}
 
+vectors: planning-without-pixels
+grids: planning-without-pixels
+
 paper:
   agent:
     encoder: {init_args: {dim: 64, patch: null}}

@@ -12,6 +12,9 @@ agent:
 learner: {init_args: {ramp_updates: 3000}}
 training: {steps: 500_000}
 
+vectors: slots-without-pixels
+grids: slots-without-pixels
+
 paper:
   agent:
     encoder: {class_path: ConvEncoder, init_args: {dim: 64}}

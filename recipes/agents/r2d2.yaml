@@ -12,6 +12,15 @@ training:
   {steps: 400_000, discount: 0.95, threads: 1, envs: 32, batch_size: 32, steps_per_update: 64,
    epsilon_start: 1.0, epsilon_end: 0.05}
 
+pixels:
+  agent: {encoder: {class_path: ResidualEncoder, init_args: {dim: 16, patch: 8}}}
+  replay: {init_args: {capacity: 50_000}}
+
+vectors:
+  agent: {encoder: {init_args: {standardize: true}}}
+  bonus: null
+  training: {steps: 200_000, discount: 0.99, steps_per_update: 16}
+
 paper:
   agent:
     encoder: {init_args: {layers: 2, activation: elu, norm: false, one_hot: false}}

@@ -15,4 +15,7 @@ learner:
      learning_rate: 2e-3, beta2: 0.95, weight_decay: 0.1}
 replay: {init_args: {capacity: 50_000}}
 bonus: null
-training: {steps: 400_000, envs: 128, batch_size: 32, steps_per_update: 32}
+training: {steps: 300_000, envs: 128, batch_size: 32, steps_per_update: 32}
+
+vectors: slots-without-pixels
+grids: slots-without-pixels

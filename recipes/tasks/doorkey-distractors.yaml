@@ -1,6 +1,7 @@
 # DoorKey, in which four grey keys appear that open nothing.
 task:
   id: structrl/DoorKey-v0
+  scale_rewards: false
   changes: [{at: 0.4, distractors: 4}]
 training: {steps: 1_000_000}
 

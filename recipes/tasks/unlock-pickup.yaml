@@ -1,2 +1,2 @@
 # Unlock a door, drop the key and pick up the box in the next room.
-task: {id: MiniGrid-UnlockPickup-v0}
+task: {id: MiniGrid-UnlockPickup-v0, scale_rewards: false}

@@ -46,6 +46,6 @@ BLOCKS = {
 KINDS = ("encoder", "slots", "decoder", "filter", "belief", "predictor", "simulator", "search")
 PACKAGE_OF = {
     name: package
-    for package, names in (BLOCKS | {"runs": ("evaluate", "load", "train")}).items()
+    for package, names in (BLOCKS | {"runs": ("evaluate", "load", "resume", "train")}).items()
     for name in names
 }

@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from shlex import quote
 from typing import Any
 
@@ -51,8 +52,10 @@ def _parser() -> ArgumentParser:
     train.add_argument("--steps", metavar="N", type=files.parse_value, help="environment steps")
     train.add_argument("--device", metavar="D", help="default: cpu")
 
+    resume = command("resume", _resume)
+    resume.add_argument("--steps", metavar="N", type=_count, help="a new length, from the start")
+
     evaluate = command("eval", _evaluate)
-    evaluate.add_argument("run", metavar="DIR", help="a run's directory")
     evaluate.add_argument("--episodes", metavar="N", type=int, default=500, help="default: 500")
     evaluate.add_argument(
         "--split", choices=("train", "test"), default="test", help="default: test"
@@ -60,9 +63,11 @@ def _parser() -> ArgumentParser:
     evaluate.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
     evaluate.add_argument("--device", metavar="D", default="cpu", help="default: cpu")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
-    evaluate.add_argument(
-        "--allow", metavar="MODULE", action="append", default=[], help="a module the run may import"
-    )
+    for opener in (resume, evaluate):
+        opener.add_argument("run", metavar="DIR", help="a run's directory")
+        opener.add_argument(
+            "--allow", metavar="MODULE", action="append", default=[], help="a module it may import"
+        )
 
     check = command("check", _check, "Exits with status 1 if a property fails.")
     check.add_argument("block", metavar="MODULE.CLASS", help="or the name of one of our blocks")
@@ -85,7 +90,7 @@ def _take_overrides(words: list[str]) -> dict[str, Any]:
         if not key.startswith("--") or key == "--help":
             words.append(word)
             continue
-        if "." not in key and key not in TRAIN_OPTIONS:
+        if "." not in key and key not in (*TRAIN_OPTIONS, "--bonus", "--learner", "--replay"):
             hint = suggestion(key, (*TRAIN_OPTIONS, "--dotted.key"))
             raise UserError(f"unknown option {key}. {hint}")
         if not equals and (value := next(remaining, "--")).startswith("--"):
@@ -111,6 +116,20 @@ def _train(arguments: Namespace) -> None:
         device=arguments.device,
         overrides=arguments.overrides,
     )
+    _report_done(run)
+
+
+def _resume(arguments: Namespace) -> None:
+    """Go on from a run's last checkpoint, or extend a finished run."""
+    _report_done(structrl.resume(arguments.run, steps=arguments.steps, allow=arguments.allow))
+
+
+def _count(text: str) -> Any:
+    value = files.parse_value(text)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _report_done(run: Path) -> None:
     print(f"Done. To score it: structrl eval {quote(str(run))}", file=sys.stderr)
     print(run)
 

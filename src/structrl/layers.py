@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from math import ceil
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +23,7 @@ def normed_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
 
 
 def patch_grid(shape: Sequence[int], patch: int) -> tuple[int, int]:
-    """Count the rows and columns of patches in an image of `shape`."""
+    """Count the rows and columns of patches that cover an image of `shape`."""
     if len(shape) != 3:
         raise UserError(
             f"needs images [channels, height, width], not shape {list(shape)}. "
@@ -30,9 +31,13 @@ def patch_grid(shape: Sequence[int], patch: int) -> tuple[int, int]:
         )
     require_at_least(1, patch=patch)
     _, height, width = shape
-    if height % patch or width % patch:
-        raise UserError(f"{patch}×{patch} patches do not tile a {height}×{width} image")
-    return height // patch, width // patch
+    return ceil(height / patch), ceil(width / patch)
+
+
+def scale_images(images: Tensor, brightest: float = 255) -> Tensor:
+    """Map `[B,H,W,C]` to floats `[B,C,H,W]` that reach 1."""
+    # Converting before scaling is several times as fast as dividing the bytes.
+    return images.permute(0, 3, 1, 2).to(torch.float, copy=True).mul_(1 / brightest)
 
 
 class ResidualBlock(nn.Module):
@@ -111,9 +116,37 @@ class PatchEmbedding(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         """Map `[batch, channels, height, width]` to `[batch, dim, rows, columns]`."""
+        height, width = image.shape[-2:]
+        if height % self.patch or width % self.patch:
+            image = nn.functional.pad(image, (0, -width % self.patch, 0, -height % self.patch))
         # Adam moves each weight at one pace, so a sum over the pixels would learn patch² too fast.
         weight = self.weight * (4 / self.patch**2)
         return torch.conv2d(image, weight, self.bias - weight.sum(dim=(1, 2, 3)) / 2, self.patch)
+
+
+class Standardize(nn.Module):
+    """Shift and scale each of `[B,features]` by its mean and spread in training so far.
+
+    Unlike a batch norm, it computes the same in training and in acting.
+    """
+
+    moments: Tensor
+    batches: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("moments", torch.stack([torch.zeros(features), torch.ones(features)]))
+        self.register_buffer("batches", torch.zeros(()))
+
+    def forward(self, features: Tensor) -> Tensor:
+        mean, variance = self.moments[0], self.moments[1]
+        if self.training:
+            with torch.no_grad():
+                share = 1 / self.batches.add_(1).clamp(max=10_000)
+                mean.lerp_(features.mean(dim=0), share)
+                variance.lerp_((features - mean).square().mean(dim=0), share)
+        # A feature that has hardly varied must not swamp the rest when it does.
+        return ((features - mean) * (variance + 1e-12).rsqrt()).clamp(-5, 5)
 
 
 class OneHot(nn.Module):

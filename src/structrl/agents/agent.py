@@ -11,6 +11,7 @@ from torch import Generator, Tensor, nn
 from structrl.agents.perception import Perception
 from structrl.errors import UserError, require_fraction
 from structrl.protocols import Carry, Objective, Plan
+from structrl.spaces import Spaces, as_tensor
 
 Array: TypeAlias = NDArray[Any] | Tensor
 
@@ -26,23 +27,27 @@ class Agent(nn.Module, ABC):
     Args:
         perception: From an observation to a set.
         objectives: Further losses for the learner, by name.
-        observation_shape: If given, acting refuses observations of any other shape.
-        observation_dtype: Likewise, since bytes are scaled to [0, 1] and floats are not.
+        spaces: The task's. Without them, an observation is one array, and actions count from 0.
+
+    Attributes:
+        reward_scale: The networks' unit of reward, in the task's. Arguments, batches and plans are
+            all in the task's own.
     """
+
+    reward_scale: Tensor
 
     def __init__(
         self,
         perception: Perception,
         objectives: Mapping[str, Objective] | None = None,
-        observation_shape: tuple[int, ...] | None = None,
-        observation_dtype: torch.dtype | None = None,
+        spaces: Spaces | None = None,
     ) -> None:
         super().__init__()
         self.perception = perception
         modules: Any = objectives
         self.objectives = nn.ModuleDict(modules)
-        self.observation_shape = observation_shape
-        self.observation_dtype = observation_dtype
+        self.spaces = spaces
+        self.register_buffer("reward_scale", torch.ones(()))
 
     @property
     def device(self) -> torch.device:
@@ -50,11 +55,12 @@ class Agent(nn.Module, ABC):
 
     def act(
         self,
-        observation: Array | Mapping[str, Any],
+        observation: Any,
         reward: Array | None = None,
         first: Array | None = None,
         carry: Carry | None = None,
         *,
+        legal: Array | None = None,
         explore: bool = False,
         epsilon: float = 0.0,
         generator: Generator | None = None,
@@ -62,44 +68,62 @@ class Agent(nn.Module, ABC):
         """Return an action `[B]` for a vector environment, and the carry for the next call.
 
         Args:
-            observation: A batch. Of MiniGrid's dictionary, the `image` is read.
+            observation: A batch, as that environment returns it.
             reward: `[B]`: what the last action earned. By default 0.
             first: `[B]`: true where the observation opens an episode, which clears the memory.
             carry: What the last call returned. `None` starts every row's episode.
+            legal: `[B,A]`: the actions to choose from, such as `info["action_mask"]`.
             explore: Let the search, if there is one, add its noise and sample.
             epsilon: The chance of a random action.
             generator: Seeds both.
         """
         plan, carry = self.decide(
-            observation, reward, first, carry, explore=explore, epsilon=epsilon, generator=generator
+            self.pack(observation),
+            reward,
+            first,
+            carry,
+            legal=legal,
+            explore=explore,
+            epsilon=epsilon,
+            generator=generator,
         )
-        return plan.action.numpy(force=True).copy(), carry
+        lowest = self.spaces.first_action if self.spaces else 0
+        return plan.action.numpy(force=True) + lowest, carry
+
+    def pack(self, observation: Any) -> Tensor:
+        """One tensor of a batch of observations, as `decide` and a `Batch` take it."""
+        return self.spaces.pack(observation) if self.spaces else as_tensor(observation)
 
     @torch.no_grad()
     def decide(
         self,
-        observation: Array | Mapping[str, Any],
+        packed: Array,
         reward: Array | None = None,
         first: Array | None = None,
         carry: Carry | None = None,
         *,
+        legal: Array | None = None,
         explore: bool = False,
         epsilon: float = 0.0,
         generator: Generator | None = None,
     ) -> Decision:
-        """`act`, with the whole `Plan` in place of its action. It runs in eval mode."""
+        """`act` on packed observations, in eval mode. The whole `Plan` counts actions from 0."""
         require_fraction(epsilon=epsilon)
-        observation = self._checked(observation)
-        reward = self._per_row("reward", reward, len(observation), torch.float)
-        first = self._per_row("first", first, len(observation), torch.bool)
+        packed = as_tensor(packed).to(self.device)
+        reward = self._per_row("reward", reward, len(packed), torch.float) / self.reward_scale
+        first = self._per_row("first", first, len(packed), torch.bool)
+        legal = None if legal is None else as_tensor(legal).to(self.device, torch.bool)
         with mode(self, training=False):
-            plan, carry = self._choose(observation, reward, first, carry, explore, generator)
+            plan, carry = self._choose(packed, reward, first, carry, legal, explore, generator)
+        action = plan.action
         if epsilon:
             device = None if generator is None else generator.device
             chance, pick = torch.rand(2, len(first), generator=generator, device=device).to(reward)
-            random = (pick * plan.policy.shape[1]).long()
-            plan = plan._replace(action=random.where(chance < epsilon, plan.action))
-        return Decision(plan, carry and carry._replace(action=plan.action))
+            counts = (torch.ones_like(plan.visits) if legal is None else legal).cumsum(dim=1)
+            random = (counts <= (pick * counts[:, -1]).long()[:, None]).sum(dim=1)
+            action = random.where(chance < epsilon, action)
+        plan = plan._replace(action=action, value=plan.value * self.reward_scale)
+        return Decision(plan, carry and carry._replace(action=action))
 
     @abstractmethod
     def _choose(
@@ -108,38 +132,16 @@ class Agent(nn.Module, ABC):
         reward: Tensor,
         first: Tensor,
         carry: Carry | None,
+        legal: Tensor | None,
         explore: bool,
         generator: Generator | None,
     ) -> Decision: ...
 
-    def _checked(self, observation: Array | Mapping[str, Any]) -> Tensor:
-        if isinstance(observation, Mapping):
-            if "image" not in observation:
-                raise UserError(f"an observation with the keys {list(observation)} has no 'image'")
-            observation = observation["image"]
-        tensor = _as_tensor(observation)
-        shape = self.observation_shape
-        if shape is not None and tensor.shape[1:] != shape:
-            raise UserError(
-                f"observation must be a batch [B, {', '.join(map(str, shape))}], "
-                f"not {list(tensor.shape)}. For a single one, pass observation[None]"
-            )
-        dtype = self.observation_dtype
-        if dtype is not None and (tensor.dtype == torch.uint8) != (dtype == torch.uint8):
-            raise UserError(f"observation must be {dtype}, as in training, not {tensor.dtype}")
-        return tensor.to(self.device)
-
     def _per_row(self, name: str, given: Array | None, rows: int, dtype: torch.dtype) -> Tensor:
-        tensor = torch.zeros(rows) if given is None else _as_tensor(given)
+        tensor = torch.zeros(rows) if given is None else as_tensor(given)
         if tensor.shape != (rows,):
             raise UserError(f"{name} must be [{rows}], one for each row, not {list(tensor.shape)}")
         return tensor.to(self.device, dtype)
-
-
-def _as_tensor(array: Any) -> Tensor:
-    if isinstance(array, Tensor):
-        return array
-    return torch.from_numpy(np.require(array, requirements=["C", "W"]))
 
 
 @contextmanager

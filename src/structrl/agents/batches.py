@@ -13,18 +13,23 @@ from structrl.states import map_state
 _DTYPES = {
     "observation": None,
     **dict.fromkeys(["action", "step", "episode"], torch.long),
-    **dict.fromkeys(["terminated", "mask"], torch.bool),
+    **dict.fromkeys(["terminated", "mask", "legal"], torch.bool),
 }
 
 
-def cast(batch: Batch, device: torch.device) -> Batch:
-    """Accept a buffer's own dtypes: `~` on a flag stored as a number would give nonsense."""
+def cast(batch: Batch, reward_scale: Tensor) -> Batch:
+    """Move a batch to the device of an agent's `reward_scale`, and into that unit.
+
+    It accepts a buffer's own dtypes: `~` on a flag stored as a number would give nonsense.
+    """
+    device = reward_scale.device
 
     def convert(name: str, part: Any) -> Any:
         if name == "carry":
             memory = map_state(lambda x: x.detach().to(device), part[0])
             return Carry(memory, part[1].to(device, torch.long))
-        return part.to(device, _DTYPES.get(name, torch.float))
+        part = part.to(device, _DTYPES.get(name, torch.float))
+        return part / reward_scale if name in ("reward", "last_reward", "value") else part
 
     parts = batch._asdict().items()
     return Batch._make(None if part is None else convert(name, part) for name, part in parts)
@@ -68,6 +73,8 @@ def split_burn_in(batch: Batch, burn_in: int, frames: int) -> Windows:
         if name in ("action", "reward", "terminated", "mask", "step", "bonus") and part is not None
     }
     rest = Batch(history.observation, weight=batch.weight, episode=batch.episode, **per_step)
+    if batch.legal is not None:
+        rest = rest._replace(legal=batch.legal[rows, index])
     return Windows(batch.carry and batch.carry.memory, span(whole, 0, burn_in), history, rest)
 
 

@@ -7,7 +7,9 @@ from torch.nn.functional import one_hot
 from structrl.agents.agent import Agent, Decision
 from structrl.agents.perception import Perception
 from structrl.errors import UserError
+from structrl.legal import mask_illegal
 from structrl.protocols import Belief, Carry, History, Objective, Plan, State, Trace, Values
+from structrl.spaces import Spaces
 
 
 class BeliefAgent(Agent):
@@ -26,10 +28,9 @@ class BeliefAgent(Agent):
         values: Values,
         actions: int,
         objectives: Mapping[str, Objective] | None = None,
-        observation_shape: tuple[int, ...] | None = None,
-        observation_dtype: torch.dtype | None = None,
+        spaces: Spaces | None = None,
     ) -> None:
-        super().__init__(perception, objectives, observation_shape, observation_dtype)
+        super().__init__(perception, objectives, spaces)
         self.belief = belief
         self.values = values
         self.actions = actions
@@ -50,6 +51,7 @@ class BeliefAgent(Agent):
         reward: Tensor,
         first: Tensor,
         carry: Carry | None,
+        legal: Tensor | None,
         explore: bool,
         generator: Generator | None,
     ) -> Decision:
@@ -64,8 +66,10 @@ class BeliefAgent(Agent):
         history = History._make(x[:, None] for x in (observation, last_action, reward, first))
         trace, carried = self(history, memory)
         q = self.values(trace.latent[:, 0])
-        value, action = q.max(dim=1)
-        if value.isnan().any():
-            raise UserError("the Q-values hold NaN, so no action is best")
+        value, action = mask_illegal(q, legal).max(dim=1)
+        if not value.isfinite().all():
+            if legal is not None and not legal.any(dim=1).all():
+                raise UserError("legal allows no action in one of its rows")
+            raise UserError("the Q-values hold NaN or infinity, so no action is best")
         visits = one_hot(action, self.actions)
         return Decision(Plan(action, visits.float(), value, visits), Carry(carried, action))

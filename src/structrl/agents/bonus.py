@@ -1,4 +1,5 @@
 from collections import defaultdict
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -42,6 +43,17 @@ class NoveltyBonus(nn.Module):
                 bonus[row] = self.reward / self._episodes[key].item() ** self.fade
         return torch.from_numpy(bonus).to(first.device)
 
+    def get_extra_state(self) -> dict[str, Any]:
+        met = np.flatnonzero(self._episodes)
+        seen = {row: sorted(keys) for row, keys in self._seen.items()}
+        counts = torch.from_numpy(self._episodes[met])
+        return {"seen": seen, "met": torch.from_numpy(met), "counts": counts}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self._seen = defaultdict(set, {row: set(keys) for row, keys in state["seen"].items()})
+        self._episodes[:] = 0
+        self._episodes[state["met"].numpy()] = state["counts"].numpy()
+
 
 class HashBonus(NoveltyBonus):
     """`NoveltyBonus` for observations that never recur exactly: similar ones count as the same.
@@ -61,3 +73,10 @@ class HashBonus(NoveltyBonus):
         if self._planes is None:
             self._planes = torch.randn(flat.shape[1], self.bits, device=flat.device)
         return super().forward(flat @ self._planes > 0, first)
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return super().get_extra_state() | {"planes": self._planes}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        super().set_extra_state(state)
+        self._planes = state["planes"]

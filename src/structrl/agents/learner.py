@@ -1,5 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,7 @@ class Learner(ABC):
     """What both learners share: the optimiser, and the agent's objectives."""
 
     agent: Agent
+    target: Agent | None = None
     burn_in = 0
     """The steps at a window's start that only refresh the memory."""
 
@@ -59,6 +61,20 @@ class Learner(ABC):
     def update(self, batch: Batch) -> dict[str, Tensor]:
         """Learn from a batch. Return each loss, their sum `loss`, and each window's `error[B]`."""
 
+    def state_dict(self) -> dict[str, Any]:
+        """The agent, the target network, the optimiser and the count of updates."""
+        parts = {name: part.state_dict() for name, part in self._parts().items()}
+        return parts | {"updates": self.updates}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self.updates = state["updates"]
+
+    def _parts(self) -> dict[str, Any]:
+        target = {} if self.target is None else {"target": self.target}
+        return {"agent": self.agent, "optimizer": self.optimizer, **target}
+
     def _require_window(self, batch: Batch) -> None:
         if batch.action.shape[1] < self.window or batch.observation.shape[1] < self.frames:
             raise UserError(
@@ -89,13 +105,13 @@ class Learner(ABC):
     def _descend(self, losses: dict[str, Tensor]) -> dict[str, Tensor]:
         """Take one step of the optimiser on the sum of `losses`, and return them detached."""
         total = torch.stack(list(losses.values())).sum()
-        if not total.isfinite():
-            name = next((name for name, loss in losses.items() if not loss.isfinite()), "loss")
-            value = losses.get(name, total).item()
-            raise UserError(f"{name} is {value}, so the update was not taken")
         self.optimizer.zero_grad()
         torch.autograd.backward(total)
-        nn.utils.clip_grad_norm_(self.parameters, self.max_gradient_norm, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self.parameters, self.max_gradient_norm, foreach=True)
+        if not (total + norm).isfinite():
+            suspects = losses | {"loss": total, f"the gradient of {' + '.join(losses)}": norm}
+            name = next((name for name, x in suspects.items() if not x.isfinite()), "loss")
+            raise UserError(f"{name} is {suspects[name].item()}, so the update was not taken")
         self.optimizer.step()
         return {name: loss.detach() for name, loss in losses.items()}
 

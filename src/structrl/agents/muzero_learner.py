@@ -10,6 +10,7 @@ from structrl.agents.learner import Learner, with_total
 from structrl.agents.planning import PlanningAgent
 from structrl.agents.targets import unroll_targets
 from structrl.errors import UserError, require_at_least, require_fraction
+from structrl.legal import mask_illegal
 from structrl.protocols import Batch, Simulator, Targets, Trace
 
 
@@ -36,6 +37,7 @@ class MuZeroLearner(Learner):
     """
 
     agent: PlanningAgent
+    target: PlanningAgent | None
 
     def __init__(
         self,
@@ -91,7 +93,7 @@ class MuZeroLearner(Learner):
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         self._require_window(batch)
-        batch = cast(batch, self.agent.device)
+        batch = cast(batch, self.agent.reward_scale)
         targets = self._targets(batch)
         with mode(self.agent, training=True):
             observation = self.agent.perception.prepare(batch.observation[:, : self._traced_frames])
@@ -131,5 +133,8 @@ class MuZeroLearner(Learner):
         value_t = torch.zeros_like(batch.reward)
         if len(rows):
             state = self.target(batch.observation[rows, steps + 1])
-            value_t[rows, steps] = self.target.simulator.predict(state).value
+            logits, value = self.target.simulator.predict(state)
+            if batch.legal is not None and not isinstance(self.target.simulator, Simulator):
+                value = mask_illegal(logits, batch.legal[rows, steps + 1]).amax(dim=1)
+            value_t[rows, steps] = value
         return value_t

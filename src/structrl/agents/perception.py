@@ -1,15 +1,16 @@
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
+from structrl.layers import scale_images
 from structrl.protocols import Encoder, Filter, Percept, SlotBinder
 
 
-def prepare(observation: Tensor, pixels: bool = True) -> Tensor:
-    """Make floats of observations, and `[B,C,H,W]` in [0, 1] of uint8 `pixels` `[B,H,W,C]`."""
-    if pixels and observation.dtype == torch.uint8 and observation.ndim == 4:
-        # Converting before scaling is several times as fast as dividing the bytes.
-        return observation.permute(0, 3, 1, 2).float().mul_(1 / 255)
-    return observation.float()
+def images_or_numbers(observation: Tensor) -> Tensor:
+    """Make `[B,C,H,W]` in [0, 1] of uint8 `[B,H,W,C]`, and floats of anything else."""
+    is_image = observation.dtype == torch.uint8 and observation.ndim == 4
+    return scale_images(observation) if is_image else observation.float()
 
 
 class Perception(nn.Module):
@@ -19,7 +20,8 @@ class Perception(nn.Module):
         encoder: From an observation to tokens.
         slots: Groups the tokens.
         filter: Keeps what matters of the slots.
-        pixels: Whether bytes `[B,H,W,C]` are an image. MiniGrid's are symbols.
+        convert: Makes the encoder's floats of observations, and leaves floats as they are. For
+            bytes that are symbols, as MiniGrid's, pass `torch.Tensor.float`.
     """
 
     def __init__(
@@ -27,22 +29,21 @@ class Perception(nn.Module):
         encoder: Encoder,
         slots: SlotBinder | None = None,
         filter: Filter | None = None,
-        pixels: bool = True,
+        convert: Callable[[Tensor], Tensor] = images_or_numbers,
     ) -> None:
         super().__init__()
         self.encoder = encoder
         self.slots = slots
         self.filter = filter
-        self.pixels = pixels
+        self.convert = convert
 
     def prepare(self, observations: Tensor) -> Tensor:
         """Make the encoder's inputs of windows `[B,T,…]` of observations."""
-        prepared = prepare(observations.flatten(0, 1), self.pixels)
-        return torch.unflatten(prepared, 0, observations.shape[:2])
+        return torch.unflatten(self.convert(observations.flatten(0, 1)), 0, observations.shape[:2])
 
     def forward(self, observation: Tensor) -> Percept:
-        """Perceive a batch of observations, as the environment gave them or already prepared."""
-        tokens = self.encoder(prepare(observation, self.pixels))
+        """Perceive a batch of observations, converted or not."""
+        tokens = self.encoder(self.convert(observation))
         slots = tokens if self.slots is None else self.slots(tokens).slots
         state = slots if self.filter is None else self.filter(slots).state
         return Percept(slots, state)

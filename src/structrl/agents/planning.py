@@ -1,11 +1,11 @@
 from collections.abc import Mapping
 
-import torch
 from torch import Generator, Tensor
 
 from structrl.agents.agent import Agent, Decision
 from structrl.agents.perception import Perception
 from structrl.protocols import Carry, Model, Objective, Search
+from structrl.spaces import Spaces
 
 
 class PlanningAgent(Agent):
@@ -22,10 +22,9 @@ class PlanningAgent(Agent):
         simulator: Model,
         search: Search,
         objectives: Mapping[str, Objective] | None = None,
-        observation_shape: tuple[int, ...] | None = None,
-        observation_dtype: torch.dtype | None = None,
+        spaces: Spaces | None = None,
     ) -> None:
-        super().__init__(perception, objectives, observation_shape, observation_dtype)
+        super().__init__(perception, objectives, spaces)
         self.simulator = simulator
         self.search = search
 
@@ -39,8 +38,11 @@ class PlanningAgent(Agent):
         reward: Tensor,
         first: Tensor,
         carry: Carry | None,
+        legal: Tensor | None,
         explore: bool,
         generator: Generator | None,
     ) -> Decision:
-        plan = self.search(self.simulator, self(observation), generator, explore=explore)
+        plan = self.search(
+            self.simulator, self(observation), generator, legal=legal, explore=explore
+        )
         return Decision(plan, carry=None)

@@ -47,6 +47,7 @@ class R2D2Learner(Learner):
     """
 
     agent: BeliefAgent
+    target: BeliefAgent
 
     def __init__(
         self,
@@ -102,7 +103,7 @@ class R2D2Learner(Learner):
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         self._require_window(batch)
-        windows = split_burn_in(cast(batch, self.agent.device), self.burn_in, self.frames)
+        windows = split_burn_in(cast(batch, self.agent.reward_scale), self.burn_in, self.frames)
         observation = self.agent.perception.prepare(windows.history.observation)
         losses: dict[str, Tensor] = {}
         logs: dict[str, Tensor] = {}
@@ -137,11 +138,11 @@ class R2D2Learner(Learner):
         batch = windows.batch
         ahead = _q_values(self.agent, span(windows.history, self.length, None), carried)
         lagged = _q_values(self.target, windows.history, _burn_in(self.target, windows))
-        value_t = _pick(lagged, torch.cat([q, ahead], dim=1).argmax(dim=-1))[:, 1:]
+        value_t = _pick(lagged, _legal(torch.cat([q, ahead], dim=1), batch).argmax(dim=-1))[:, 1:]
         # A time limit is not the end of the task, so a truncated step still bootstraps.
         discount_t = self.discount * ~batch.terminated
         target = n_step_return(shaped_reward(batch), discount_t, value_t, self.n_step, batch.mask)
-        regret = lagged[:, :-1].amax(dim=-1) - _pick(lagged[:, :-1], batch.action)
+        regret = _legal(lagged, batch)[:, :-1].amax(dim=-1) - _pick(lagged[:, :-1], batch.action)
         return target - self.action_gap * regret
 
 
@@ -156,6 +157,11 @@ def _burn_in(agent: BeliefAgent, windows: Windows) -> State | None:
 def _q_values(agent: BeliefAgent, history: History, memory: State | None) -> Tensor:
     q: Tensor = agent.values(agent(history, memory)[0].latent)
     return q
+
+
+def _legal(q: Tensor, batch: Batch) -> Tensor:
+    """No illegal action is ever tried, so nothing holds its value down."""
+    return q if batch.legal is None else q.where(batch.legal, -torch.inf)
 
 
 def _pick(q: Tensor, action: Tensor) -> Tensor:

@@ -5,32 +5,29 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from gymnasium.spaces import flatdim
 from torch import Tensor, nn
 
 from structrl import protocols
 from structrl.agents import Agent, BeliefAgent, Perception, PlanningAgent
 from structrl.agents.objectives import frames_read, steps_traced
-from structrl.agents.perception import prepare
 from structrl.config.builder import Misfit, build_block, require_known
 from structrl.config.recipe import Key, Recipe, RecipeError
-from structrl.envs.task import Envs, symbols
+from structrl.config.tasks import TRIAL_ROWS
 from structrl.errors import UserError
+from structrl.spaces import Spaces
 
 PLANNING_KEYS = ("simulator", "search")
 BELIEF_KEYS = ("belief", "values")
 AGENT_KEYS = ("encoder", "slots", "filter", *PLANNING_KEYS, *BELIEF_KEYS, "objectives")
-TRIAL_ROWS = 2
 
 
 class Assembly:
     """Builds an agent's blocks in order, and tries each on what the one before it gave."""
 
-    def __init__(self, recipe: Recipe, envs: Envs, observation: Tensor) -> None:
+    def __init__(self, recipe: Recipe, spaces: Spaces, observation: Tensor) -> None:
         self.recipe = recipe
         self.observation = observation
-        self.symbols = symbols(envs)
-        self.actions = flatdim(envs.single_action_space)
+        self.spaces, self.actions = spaces, spaces.actions
         self.specs = recipe.data.get("agent") or {}
         require_known(recipe, ("agent",), self.specs, AGENT_KEYS)
         self.written: dict[str, Any] = dict.fromkeys(AGENT_KEYS) | {"objectives": {}}
@@ -48,8 +45,7 @@ class Assembly:
         *blocks, latent = self._belief(state) if remembers else self._planning(state, discount)
         objectives = self._objectives(perception, slots, latent.reshape(TRIAL_ROWS, -1))
         cls: Any = BeliefAgent if remembers else PlanningAgent
-        shape, dtype = tuple(self.observation.shape[1:]), self.observation.dtype
-        agent: Agent = cls(perception, *blocks, objectives, shape, dtype)
+        agent: Agent = cls(perception, *blocks, objectives, self.spaces)
         return agent.eval()
 
     def _planning(self, percept: Tensor, discount: float) -> tuple[Any, Any, Tensor]:
@@ -71,9 +67,8 @@ class Assembly:
         return belief, values, self.actions, latent
 
     def _perception(self) -> Perception:
-        pixels = self.symbols is None
-        prepared = prepare(self.observation, pixels)
-        sizes = {"shape": tuple(prepared.shape[1:]), "symbols": self.symbols}
+        prepared = self.spaces.convert(self.observation)
+        sizes = {"shape": tuple(prepared.shape[1:]), "symbols": self.spaces.symbols}
         with self._trial("encoder", protocols.Encoder, **sizes) as encoder:
             tokens = _as_set(encoder(prepared))
         slots = filter_ = None
@@ -83,7 +78,7 @@ class Assembly:
         if self.specs.get("filter") is not None:
             with self._trial("filter", protocols.Filter, dim=tokens.shape[-1]) as filter_:
                 _as_set(filter_(tokens).state)
-        return Perception(encoder, slots, filter_, pixels)
+        return Perception(encoder, slots, filter_, self.spaces.convert)
 
     def _objectives(self, perception: Perception, slots: Tensor, latent: Tensor) -> dict[str, Any]:
         specs = self.specs.get("objectives") or {}
@@ -92,7 +87,7 @@ class Assembly:
             "dim": slots.shape[-1],
             "latent_dim": latent.shape[-1],
             "actions": self.actions,
-            "shape": tuple(prepare(self.observation, perception.pixels).shape[1:]),
+            "shape": tuple(self.spaces.convert(self.observation).shape[1:]),
         }
         objectives = {}
         for name, spec in specs.items():

@@ -1,13 +1,13 @@
 """Building one object from its place in a recipe."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from inspect import isclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 from torch import nn
 
 from structrl import protocols
-from structrl.config.classes import convert, find_class, parameters
+from structrl.config.classes import alternatives, convert, find_class, parameters
 from structrl.config.recipe import Key, Recipe, RecipeError
 from structrl.errors import UserError, suggestion
 
@@ -74,22 +74,23 @@ def _construct(
     arguments = {name: value for name, value in known.items() if name in takes}
     written: dict[str, Any] = {}
     for name, parameter in free.items():
-        if name not in given:
+        # A run's recipe states each default, and `size: int = None` must still open.
+        if name not in given or given[name] is parameter.default is None:
             if parameter.default is parameter.empty:
                 raise Misfit(recipe.error(key, f"{cls.__name__} needs the argument {name!r}"))
             if isinstance(parameter.default, int | float | str | None):
                 written[name] = parameter.default
             elif parameter.default == ():
                 written[name] = []
-        elif _is_protocol(parameter.annotation):
+        elif (kind := _block_kind(parameter.annotation)) and given[name] is not None:
             sizes = known | getattr(cls, "inner_sizes", dict)(known)
             arguments[name], written[name] = build_block(
-                recipe, (*key, *under, name), given[name], parameter.annotation, **sizes
+                recipe, (*key, *under, name), given[name], kind, **sizes
             )
         else:
             written[name] = given[name]
             with recipe.blame(key, under):
-                arguments[name] = convert(cls, name, given[name])
+                arguments[name] = _argument(recipe, name, parameter.annotation, given[name])
     with recipe.blame(key, under):
         try:
             return cls(**arguments), written
@@ -101,6 +102,26 @@ def _construct(
             raise Misfit(recipe.error(key, problem, ("class_path",))) from error
         except (AssertionError, MemoryError, RuntimeError, TypeError, ValueError) as error:
             raise UserError(f"{cls.__name__} cannot be built: {error}") from error
+
+
+def _argument(recipe: Recipe, name: str, annotation: Any, value: Any) -> Any:
+    """Data, or a module's class where one is asked for. Never any other callable."""
+    options = alternatives(annotation)
+    takes_class = any((get_origin(option) or option) in (type, Callable) for option in options)
+    if takes_class and isinstance(value, str) and str not in options:
+        cls = find_class(value, recipe.trusted)
+        if not issubclass(cls, nn.Module):
+            raise UserError(f"{name} can name only a torch module's class, not {value}")
+        return cls
+    return convert(name, annotation, value)
+
+
+def _block_kind(annotation: Any) -> Any:
+    """The protocol or the class of module that an argument takes, if it takes a block."""
+    for option in alternatives(annotation):
+        if _is_protocol(option) or (isclass(option) and issubclass(option, nn.Module)):
+            return option
+    return None
 
 
 def _is_protocol(annotation: Any) -> bool:

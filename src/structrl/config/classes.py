@@ -3,16 +3,27 @@
 import inspect
 import sys
 from argparse import ArgumentError
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from enum import Enum
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from types import ModuleType, NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
 
 from jsonargparse import ArgumentParser
 
 from structrl.catalog import BLOCKS, PACKAGE_OF
 from structrl.errors import UserError, suggestion
+
+# What any run may name. Other parts of these packages download, or compile text.
+_ALWAYS_TRUSTED = (
+    "gymnasium.envs",
+    "minigrid",
+    "structrl",
+    "torch.nn",
+    *(f"torch_geometric.nn.{part}" for part in ("aggr", "conv", "dense", "norm")),
+)
+_PLAIN = (bool, int, float, str, NoneType, Path, list, tuple, dict, Sequence, Mapping, Ellipsis)
 
 
 def find_class(class_path: object, trusted: Collection[str] | None = None) -> type:
@@ -31,13 +42,24 @@ def find_class(class_path: object, trusted: Collection[str] | None = None) -> ty
     return classes[name]
 
 
-def import_named(module: str, trusted: Collection[str] | None) -> ModuleType:
-    """Import a module that a recipe names, from the working directory too."""
-    if trusted is not None and not any(f"{module}.".startswith(f"{name}.") for name in trusted):
+def require_trusted(module: str, trusted: Collection[str] | None) -> None:
+    if trusted is None:
+        return
+    if "__main__" in module.split("."):
+        raise UserError(f"{module} is a script, and no run may import one. Move the class")
+    if not any(f"{module}.".startswith(f"{name}.") for name in (*trusted, *_ALWAYS_TRUSTED)):
         raise UserError(
             f"this run names the module {module!r}, and importing it runs its code. If you trust "
             f"it, pass --allow {module} (allow=[{module!r}] in Python) or list it in STRUCTRL_ALLOW"
         )
+
+
+def import_named(module: str, trusted: Collection[str] | None) -> ModuleType:
+    """Import a module that a recipe names, from the working directory too."""
+    # A notebook's own classes are in the `__main__` that is running, which needs no import.
+    if module == "__main__" and trusted is not None and module in trusted:
+        return sys.modules[module]
+    require_trusted(module, trusted)
     # Last, so that a file beside a run cannot stand in for an installed package.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -49,34 +71,55 @@ def import_named(module: str, trusted: Collection[str] | None) -> ModuleType:
 
 def parameters(cls: type) -> dict[str, inspect.Parameter]:
     """The named arguments of a class."""
-    found = inspect.signature(cls).parameters.items()
+    try:
+        signature = inspect.signature(cls, eval_str=True)
+    # An annotation may name what only a type checker imports.
+    except NameError:
+        signature = inspect.signature(cls)
+    found = signature.parameters.items()
     return {name: p for name, p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
-def convert(cls: type, name: str, value: Any) -> Any:
-    """Check an argument of `cls` against its annotation, and convert it to that."""
-    takes = parameters(cls)
-    annotation = takes[name].annotation
-    if annotation is inspect.Parameter.empty:
+def alternatives(annotation: Any) -> tuple[Any, ...]:
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+
+
+def convert(name: str, annotation: Any, value: Any) -> Any:
+    """Check an argument against its annotation, and convert it to that.
+
+    The parser would import and call whatever a value names, so it is shown only plain types.
+    """
+    if annotation in (inspect.Parameter.empty, Any, object) or isinstance(annotation, str):
         return value
-    expected = inspect.formatannotation(annotation).strip("'")
-    wrong = UserError(f"{name} must be {expected}, not {value!r}")
-    # The parser would let None through for any type.
-    if value is None:
-        if "None" in expected or "Optional" in expected:
-            return None
-        raise wrong
-    # The parser would import and build whatever a mapping names. Only Python code may pass those.
-    if "Callable" in expected and "str" in expected.split(" | "):
-        if isinstance(value, str):
-            return value
-        raise UserError(f"{name} must be a name, not {value!r}")
-    # 1e6 is a count too.
-    if isinstance(value, float) and value.is_integer() and expected in ("int", "int | None"):
-        value = int(value)
-    parser = ArgumentParser(exit_on_error=False)
-    parser.add_class_arguments(cls, skip={x for x in takes if x != name}, fail_untyped=False)
-    try:
-        return parser.instantiate(parser.parse_object({name: value}))[name]
-    except ArgumentError as error:
-        raise wrong from error
+    wrong = UserError(f"{name} must be {inspect.formatannotation(annotation)}, not {value!r}")
+    for option in alternatives(annotation):
+        if _holds_anything(option):
+            if isinstance(value, get_origin(option) or option):
+                return value
+        elif value is None:
+            if option is NoneType:
+                return None
+        elif option is not NoneType and _is_plain(option):
+            # 1e6 is a count too.
+            counts = option is int and isinstance(value, float) and value.is_integer()
+            parser = ArgumentParser(exit_on_error=False)
+            parser.add_argument("--value", type=option)
+            try:
+                return parser.parse_object({"value": int(value) if counts else value}).value
+            except ArgumentError:
+                continue
+    raise wrong
+
+
+def _is_plain(annotation: Any) -> bool:
+    origin = get_origin(annotation) or annotation
+    if origin is Literal or (inspect.isclass(origin) and issubclass(origin, Enum)):
+        return True
+    return origin in (*_PLAIN, Union, UnionType) and all(map(_is_plain, get_args(annotation)))
+
+
+def _holds_anything(annotation: Any) -> bool:
+    """Whether it is a container that leaves the type of its contents open."""
+    inner = get_args(annotation)
+    is_container = (get_origin(annotation) or annotation) in (list, dict, Sequence, Mapping)
+    return is_container and (not inner or any(x is Any or _holds_anything(x) for x in inner))

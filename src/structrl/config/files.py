@@ -1,16 +1,16 @@
 """Finding recipe files and reading them."""
 
-import re
-from collections.abc import Hashable
 from os import PathLike
 from pathlib import Path
+from reprlib import repr as brief
 from typing import Any, Literal, TypeAlias
 
 import yaml
 
+from structrl.config.reader import MAX_BYTES, Dumper, Loader
 from structrl.errors import UserError
 
-Kind: TypeAlias = Literal["agents", "tasks"]
+Kind: TypeAlias = Literal["agents", "tasks", "observations"]
 Name: TypeAlias = str | PathLike[str]
 
 BUILT_IN = Path(__file__).parents[1] / "recipes"
@@ -35,44 +35,34 @@ def summary(path: Path) -> str:
 def read(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            data = yaml.load(file, _Loader)
-    except (OSError, yaml.YAMLError) as error:
-        raise UserError(f"cannot read {path}: {error}") from error
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+    data = _parse(content, str(path))
     if not isinstance(data, dict | None):
-        raise UserError(f"{path}: a recipe is a mapping of keys to values, not {data!r}")
+        raise UserError(f"{path}: a recipe is a mapping of keys to values, not {brief(data)}")
     return data or {}
 
 
 def parse_value(text: str) -> Any:
     """Read a value from the command line as a recipe would have it."""
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise UserError(f"cannot read the value {text!r}: {error}") from error
+    return _parse(text, f"the value {brief(text)}")
 
 
 def dump(recipe: dict[str, Any]) -> str:
-    return yaml.dump(recipe, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return yaml.dump(recipe, Dumper=Dumper, sort_keys=False, allow_unicode=True)
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML would let the last one win in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-class _Dumper(yaml.SafeDumper):
-    """Quotes the text that `_Loader` would take for a number."""
-
-
-# YAML 1.1 reads 1e-3 as text.
-for _dialect in (_Loader, _Dumper):
-    _dialect.add_implicit_resolver(
-        "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "+-0123456789"
-    )
+def _parse(content: bytes | str, source: str) -> Any:
+    if len(content) > MAX_BYTES:
+        raise UserError(f"cannot read {source}: it is larger than {MAX_BYTES:,} bytes")
+    try:
+        return yaml.load(content, Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = "a tab stands for spaces" if "'\\t'" in str(error.problem) else error.problem
+        raise UserError(f"cannot read {source}, line {line}: {problem}") from error
+    except yaml.YAMLError as error:
+        raise UserError(f"cannot read {source}: it is not text in UTF-8 or UTF-16") from error
+    except ValueError as error:
+        raise UserError(f"cannot read {source}: {error}") from error

@@ -8,19 +8,25 @@ import gymnasium as gym
 import numpy as np
 
 from structrl.config import files
+from structrl.config.builder import build_section
 from structrl.config.classes import find_class, parameters
 from structrl.config.files import Name
-from structrl.config.recipe import Key, Recipe
+from structrl.config.recipe import FORMAT, Key, Recipe, require_format
+from structrl.config.tasks import try_task
 from structrl.envs.task import register
 from structrl.errors import UserError, suggestion
+from structrl.training import Settings
 
 PAPER = "paper"
+CONDITIONS = (PAPER, "pixels", "grids", "vectors")
+MAX_ANCESTORS = 50
 SECTIONS = ("agent", "learner", "replay", "bonus", "task", "training")
 
 
 class Layer(NamedTuple):
     source: str
     data: Any
+    condition: str | None = None
 
 
 def compose(
@@ -28,26 +34,38 @@ def compose(
 ) -> Recipe:
     """Merge the named recipes and then the dotted `overrides`. A later one wins."""
     paper = PAPER in layers
-    stack = [*_read(_find(agent, "agent", "agents"), paper), *_task_layers(task, paper)]
+    stack = [*_read(_find(agent, "agent", "agents")), *_task_layers(task)]
     for name in layers:
         if name != PAPER:
-            stack += _read(_find(name, "layer", "agents", "tasks", also=[PAPER]), paper)
-    if paper and not any(layer.source.endswith(f"({PAPER})") for layer in stack):
+            stack += _read(_find(name, "layer", "agents", "tasks", also=[PAPER]))
+    if paper and not any(layer.condition == PAPER for layer in stack):
         raise UserError(f"none of these recipes has a {PAPER!r} section to switch on")
     for dotted, value in overrides.items():
         for name in reversed(dotted.split(".")):
             value = {name: value}
         stack.append(Layer(f"--{dotted}", value))
+    conditions: set[str | None] = {None, PAPER} if paper else {None}
+    stated = [layer for layer in stack if layer.condition in conditions]
+    conditions.add(_observed(_merged(stated, "task", "training")))
+    return _merged([layer for layer in stack if layer.condition in conditions], *SECTIONS)
 
+
+def _observed(recipe: Recipe) -> str:
+    """The kind of the task's observations."""
+    return try_task(recipe, build_section(recipe, "training", Settings))[1].kind
+
+
+def _merged(stack: list[Layer], *sections: str) -> Recipe:
     recipe = Recipe()
-    for source, data in stack:
+    for source, data, _ in stack:
         if not isinstance(data, dict):
             raise UserError(f"{source}: expected a mapping of keys to values, not {data!r}")
         for name, value in data.items():
             if name not in SECTIONS:
-                hint = suggestion(str(name), (*SECTIONS, "extends", PAPER))
+                hint = suggestion(str(name), (*SECTIONS, "extends", *CONDITIONS))
                 raise UserError(f"{source}: unknown key {name!r}. {hint}")
-            _merge(recipe, recipe.data, (name,), value, source)
+            if name in sections:
+                _merge(recipe, recipe.data, (name,), value, source)
     return recipe
 
 
@@ -62,31 +80,36 @@ def _find(
     raise UserError(f"unknown {role} {str(name)!r}. {hint}")
 
 
-def _task_layers(task: Name, paper: bool) -> Iterator[Layer]:
+def _task_layers(task: Name) -> Iterator[Layer]:
     name = str(task)
     register(name)
     is_id = name in gym.registry or (":" in name and not name.endswith((".yaml", ".yml")))
     if is_id:
         return iter([Layer(name, {"task": None}), Layer(name, {"task": {"id": name}})])
-    return _read(_find(task, "task", "tasks", also=list(gym.registry)), paper)
+    return _read(_find(task, "task", "tasks", also=list(gym.registry)))
 
 
-def _read(path: Path, paper: bool, children: tuple[Path, ...] = ()) -> Iterator[Layer]:
-    """The layers of a file: its parent's, its own, then its `paper` section."""
+def _read(path: Path, children: tuple[Path, ...] = ()) -> Iterator[Layer]:
+    """The layers of a file: its parent's, its own, then the sections that have a condition."""
     if path.resolve() in (child.resolve() for child in children):
         raise UserError(f"extends goes in a circle: {' → '.join(map(str, (*children, path)))}")
+    if len(children) > MAX_ANCESTORS:
+        raise UserError(f"{children[0]}: extends goes through more than {MAX_ANCESTORS} files")
     data = files.read(path)
+    require_format(data.pop("format", FORMAT), path)
     source = path.name if path.is_relative_to(files.BUILT_IN) else str(path)
     if (parent := data.pop("extends", None)) is not None:
         try:
             found = _find(str(parent), "recipe", "agents", "tasks", beside=path.parent)
         except UserError as error:
             raise UserError(f"{source}: extends: {error}") from error
-        yield from _read(found, paper, (*children, path))
-    published = data.pop(PAPER, None)
+        yield from _read(found, (*children, path))
+    conditional = {name: data.pop(name) for name in CONDITIONS if name in data}
     yield Layer(source, data)
-    if paper and published:
-        yield Layer(f"{source} ({PAPER})", published)
+    for name, section in conditional.items():
+        if isinstance(section, str):
+            section = files.read(_find(section, "layer", "observations", beside=path.parent))
+        yield Layer(f"{source} ({name})", section or {}, name)
 
 
 def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: str) -> None:

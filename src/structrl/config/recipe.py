@@ -7,6 +7,18 @@ from structrl.errors import UserError
 
 Key: TypeAlias = tuple[str, ...]
 
+FORMAT = 1
+"""The version of the run directory, which its recipe states."""
+
+
+def require_format(version: object, path: object) -> None:
+    if type(version) is not int or version < 1:
+        raise UserError(f"{path} is damaged, or no run's: it states no format")
+    if version > FORMAT:
+        raise UserError(
+            f"{path} has format {version}, and this structrl reads {FORMAT}. Upgrade it"
+        )
+
 
 class RecipeError(UserError):
     """A mistake whose message already names its file and its key."""

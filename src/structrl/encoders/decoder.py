@@ -38,7 +38,7 @@ class SpatialBroadcastDecoder(nn.Module):
         """Draw slots `[batch, slots, dim]`."""
         cells = slots[:, :, None] + self.position()
         drawn = self.network(rearrange(cells, "b k (h w) d -> (b k) d h w", h=self.grid[0]))
-        return _mix(drawn.unflatten(0, slots.shape[:2])[..., : self.size[0], : self.size[1]])
+        return _mix(_crop(drawn.unflatten(0, slots.shape[:2]), self.size))
 
 
 class PatchDecoder(nn.Module):
@@ -61,7 +61,7 @@ class PatchDecoder(nn.Module):
         super().__init__()
         require_at_least(1, dim=dim, width=width)
         self.grid = patch_grid(shape, patch)
-        self.patch = patch
+        self.patch, self.size = patch, shape[1:]
         self.position = PositionEmbedding(stripes(*self.grid), width)
         self.project = nn.Linear(dim, width, bias=False)
         self.paint = nn.Linear(width, shape[0] + 1)
@@ -81,7 +81,12 @@ class PatchDecoder(nn.Module):
     def _enlarge(self, patches: Tensor) -> Tensor:
         # One axis at a time, so that the large copy moves whole rows.
         rows = repeat(patches, "... h w -> ... h (w x)", x=self.patch)
-        return repeat(rows, "... h w -> ... (h y) w", y=self.patch)
+        pixels = repeat(rows, "... h w -> ... (h y) w", y=self.patch)
+        return pixels if pixels.shape[-2:] == self.size else _crop(pixels, self.size)
+
+
+def _crop(pixels: Tensor, size: tuple[int, ...]) -> Tensor:
+    return pixels[..., : size[0], : size[1]]
 
 
 def _mix(drawn: Tensor) -> Reconstruction:

@@ -5,7 +5,7 @@ from typing import Literal
 from torch import Tensor, nn
 
 from structrl.errors import UserError, require_at_least
-from structrl.layers import OneHot
+from structrl.layers import OneHot, Standardize
 
 _ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
 
@@ -21,6 +21,7 @@ class MLPEncoder(nn.Module):
         norm: Put a layer norm before each activation.
         symbols: For an observation made of symbols, how many each of its entries can hold.
         one_hot: Give each of those symbols an input of its own, and do not read it as a number.
+        standardize: Bring numbers to mean 0 and spread 1, whatever their units.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class MLPEncoder(nn.Module):
         norm: bool = False,
         symbols: tuple[int, ...] | None = None,
         one_hot: bool = True,
+        standardize: bool = False,
     ) -> None:
         super().__init__()
         require_at_least(1, dim=dim, layers=layers)
@@ -44,6 +46,8 @@ class MLPEncoder(nn.Module):
                 raise UserError(f"symbols must have {inputs} counts, not {len(symbols)}")
             self.network.append(OneHot(symbols))
             inputs = sum(symbols)
+        elif standardize:
+            self.network.append(Standardize(inputs))
         for widths in pairwise([inputs, *[dim] * layers]):
             self.network.append(nn.Linear(*widths))
             if norm:

@@ -14,4 +14,10 @@ for _variant in ("Pass", "Collect"):
         vector_entry_point="structrl.envs:DynObsVectorEnv",
         kwargs={"collect": _variant == "Collect"},
     )
+for _game in ("CoinRun", "BigFish", "Heist"):
+    gym.register(
+        f"structrl/{_game}-v0",
+        vector_entry_point="structrl.envs.procgen:ProcgenVectorEnv",
+        kwargs={"game": f"{_game.capitalize()}Easy-v0"},
+    )
 gym.register("structrl/DoorKey-v0", entry_point="structrl.envs.minigrid:DistractedDoorKey")

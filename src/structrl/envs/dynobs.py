@@ -9,6 +9,8 @@ from gymnasium.vector.utils import batch_space
 
 from structrl.envs.dynobs_rules import FRAME_SHAPE, MOVES, Array, Boards
 
+_BOARD_STATE = ("agent", "goal_row", "obstacle_rows", "colours", "steps")
+
 
 class DynObsEnv(gym.Env[Array, Any]):
     """One game of DynObs (Alver & Precup, Section 4.1).
@@ -97,6 +99,18 @@ class DynObsVectorEnv(VectorEnv[Array, Array, Array]):
     def segmentation(self) -> Array:
         """The true object of each pixel `[num_envs,64,64]`, 0 for background."""
         return self.boards.segmentation()
+
+    def state_dict(self) -> dict[str, Any]:
+        boards = {name: getattr(self.boards, name) for name in _BOARD_STATE}
+        return {**boards, "ended": self._ended, "generator": self.np_random.bit_generator.state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> Array:
+        """Return the observation that the games now show."""
+        for name in _BOARD_STATE:
+            getattr(self.boards, name)[:] = state[name]
+        self._ended[:] = state["ended"]
+        self.np_random.bit_generator.state = state["generator"]
+        return self.boards.frames()
 
 
 def _spaces() -> tuple[gym.Space[Array], gym.Space[Any]]:

@@ -3,12 +3,17 @@ from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from structrl.envs.rewind import RecordedVectorEnv
 from structrl.errors import UserError
 
 Envs: TypeAlias = VectorEnv[Any, Any, Any]
 Split: TypeAlias = Literal["train", "test"]
+
+# For a task that sets none, since a greedy agent may go round in a circle. It is Atari's.
+TIME_LIMIT = 27_000
 
 
 @dataclass(frozen=True)
@@ -22,12 +27,15 @@ class Task:
             `level_seed`. The test draws from all of them.
         changes: Each has `at`, a step or a share of the run below 1, and the kwargs that hold from
             then on.
+        scale_rewards: Learn in units of the largest discounted sum of rewards yet, so that the
+            task's own units do not matter.
     """
 
     id: str
     kwargs: dict[str, Any] = field(default_factory=dict)
     levels: int | None = None
     changes: list[dict[str, Any]] = field(default_factory=list)
+    scale_rewards: bool = True
 
     def __post_init__(self) -> None:
         for kwargs in (self.kwargs, *self.changes):
@@ -57,7 +65,7 @@ class Task:
         return replace(self, kwargs=kwargs, changes=[])
 
     def make(self, count: int, split: Split, level_seed: int) -> Envs:
-        """Make `count` environments, natively vectorised if the task offers that."""
+        """Make `count` environments, natively vectorised if that form can save its state."""
         if split not in ("train", "test"):
             raise UserError(f"split must be 'train' or 'test', not {split!r}")
         limited = split == "train" and self.levels is not None
@@ -67,31 +75,25 @@ class Task:
             if module:
                 import_module(module)
             register(name)
-            wrappers = None if gym.spec(name).vector_entry_point else [_adapt]
-            envs = gym.make_vec(name, count, None, None, wrappers, **self.kwargs | levels)
+            envs = _vectorized(gym.spec(name), count, self.kwargs | levels)
         except (gym.error.Error, AssertionError, ImportError, TypeError, ValueError) as error:
             raise UserError(
                 f"cannot make {self.id}: {str(error) or 'it refuses its kwargs'}"
             ) from error
-        actions, observations = envs.single_action_space, envs.single_observation_space
-        if not isinstance(actions, gym.spaces.Discrete) or actions.start != 0:
-            raise UserError(f"{self.id} must have Discrete actions from 0, not {actions}")
-        if not isinstance(observations, gym.spaces.Box) and symbols(envs) is None:
-            raise UserError(
-                f"{self.id} must have Box observations, or MultiDiscrete from 0, not {observations}"
-            )
         autoreset = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         if AutoresetMode(autoreset) != AutoresetMode.NEXT_STEP:
             raise UserError(f"{self.id} must reset on the next step, not by {autoreset}")
         return envs
 
 
-def symbols(envs: Envs) -> tuple[int, ...] | None:
-    """If observations are made of symbols, how many each of their entries can hold."""
-    space = envs.single_observation_space
-    if isinstance(space, gym.spaces.MultiDiscrete) and not space.start.any():
-        return tuple(space.nvec.flatten().tolist())
-    return None
+def _vectorized(spec: EnvSpec, count: int, kwargs: dict[str, Any]) -> Envs:
+    native: Any = spec.vector_entry_point
+    if isinstance(native, str):
+        native = load_env_creator(native)
+    if spec.entry_point is None or hasattr(native, "state_dict"):
+        return gym.make_vec(spec.id, count, "vector_entry_point", None, None, **kwargs)
+    limit: dict[str, Any] = {} if spec.max_episode_steps else {"max_episode_steps": TIME_LIMIT}
+    return RecordedVectorEnv(lambda: _adapt(gym.make(spec.id, **limit | kwargs)), count)
 
 
 def register(task_id: str) -> None:

@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     """
 
     observation: Tensor
-    """`[B,T+1,…]`, as the environment gave it. A learner reads the first `learner.frames`."""
+    """`[B,T+1,…]`, as `agent.pack` gives it. A learner reads the first `learner.frames`."""
     action: Tensor
     """`[B,T]`, int64."""
     reward: Tensor
@@ -44,6 +44,8 @@ class Batch(NamedTuple):
     """`[B]`: likewise."""
     bonus: Tensor | None = None
     """`[B,T]`: an exploration bonus. Values learn from it, but the agent is never shown it."""
+    legal: Tensor | None = None
+    """`[B,T+1,A]`, bool: the actions allowed at each observation, of which there must be one."""
 
 
 class Targets(NamedTuple):
@@ -79,7 +81,7 @@ class Model(Protocol):
         """Map a set `[B,Q,D]` to the root state."""
 
     def predict(self, state: Tensor, /) -> Prediction:
-        """Judge a state."""
+        """Judge a state. The logits of a model that is no `Simulator` are its actions' values."""
 
     def fit(self, state: Tensor, targets: Targets, /) -> Fit:
         """Compare what is predicted from the root `state` with `targets`."""
@@ -115,4 +117,4 @@ class Objective(Block, Protocol):
 @runtime_checkable
 class Bonus(Block, Protocol):
     def forward(self, observation: Tensor, first: Tensor, /) -> Tensor:
-        """Give a reward `[B]` for reaching each observation, as the environments return them."""
+        """Give a reward `[B]` for reaching each observation, as `agent.pack` gives them."""

@@ -3,8 +3,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from structrl.errors import UserError, require_at_least, require_fraction
+from structrl.memory import free_memory
 from structrl.protocols import Batch, Carry, State
 from structrl.replay.sum_tree import SumTree
 from structrl.states import map_state, tensors
@@ -28,6 +30,7 @@ class Step(NamedTuple):
     """From the episode's start."""
     episode: NDArray[np.int64]
     bonus: NDArray[np.float32]
+    legal: NDArray[np.bool_]
 
 
 class Sample(NamedTuple):
@@ -76,7 +79,7 @@ class PrioritizedReplay:
         self._added = 0
         self._stored: Step | None = None
         self._memory: State | None = None
-        self._priorities = SumTree(self._size)
+        self._priorities = SumTree(1)
         self._top_priority = MIN_PRIORITY**alpha
         self._rng = np.random.default_rng(seed)
 
@@ -85,18 +88,43 @@ class PrioritizedReplay:
         """Whether there is a window to draw."""
         return self._priorities.total > 0
 
+    @property
+    def held(self) -> range:
+        """Which calls of `add` are still stored, counted from 0."""
+        return range(max(self._added - self._size // self.envs, 0), self._added)
+
+    def reserve(self, step: Step, memory: State | None = None) -> Step:
+        """Make room for steps like this one, or refuse if a full replay would not fit in memory."""
+        parts: tuple[Any, ...] = (*step, *(() if memory is None else tensors(memory)))
+        self.step_bytes = sum(part.nbytes for part in parts)
+        # The sum tree takes up to 32 bytes a row.
+        needed, free = self._size * (self.step_bytes // self.envs + 32), free_memory()
+        if needed > free:
+            raise UserError(
+                f"a replay of {self._size:,} steps needs {needed / 1e9:,.1f} GB, and "
+                f"{free / 1e9:,.1f} GB is free. Lower replay.capacity"
+            )
+        self._priorities = SumTree(self._size)
+        self._stored = Step(*(np.zeros((self._size, *x.shape[1:]), x.dtype) for x in step))
+        if memory is not None:
+            self._memory = map_state(
+                lambda part: part.new_zeros((self._size, *part.shape[1:]), device="cpu"), memory
+            )
+        return self._stored
+
     def add(self, step: Step, memory: State | None = None) -> None:
         """Store a step of each environment, over the oldest if the replay is full.
 
         `memory` is that of a belief agent's carry, once it has acted on the step's observation.
         """
         if self._stored is None:
-            self._stored = Step(*(np.zeros((self._size, *x.shape[1:]), x.dtype) for x in step))
+            self._stored = self.reserve(step, memory)
         newest = self._later(np.arange(self.envs), self._added)
         for name, part in step._asdict().items():
             getattr(self._stored, name)[newest] = part
-        if memory is not None:
-            self._remember(slice(newest[0], newest[-1] + 1), memory)
+        if memory is not None and self._memory is not None:
+            for stored, part in zip(tensors(self._memory), tensors(memory), strict=True):
+                stored[newest[0] : newest[-1] + 1] = part.detach()
         self._added += 1
         # A window's carry is in the row before it, which the oldest row has just lost.
         self._priorities[self._later(newest, 1)] = 0.0
@@ -120,6 +148,7 @@ class PrioritizedReplay:
         parts = {name: getattr(self._stored, name)[index[:, :-1]] for name in per_step} | {
             "observation": self._stored.observation[index[:, : self.frames]],
             "mask": mask,
+            "legal": self._stored.legal[index],
             "value": self._stored.value[index],
             "weight": (weight / weight.max()).astype(np.float32),
             "episode": self._stored.episode[start],
@@ -144,17 +173,41 @@ class PrioritizedReplay:
         # A window that was overwritten since it was drawn must stay out of reach.
         self._priorities[windows] = priority * (self._priorities[windows] > 0)
 
+    def state_dict(self) -> dict[str, Any]:
+        """All but the rows, which `read` gives in pieces."""
+        return {
+            "added": self._added,
+            "priorities": self._priorities[np.arange(self._size)],
+            "top_priority": self._top_priority,
+            "generator": self._rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._added, self._top_priority = state["added"], state["top_priority"]
+        self._priorities[np.arange(self._size)] = np.asarray(state["priorities"])
+        self._rng.bit_generator.state = state["generator"]
+
+    def read(self, start: int, stop: int) -> list[Tensor]:
+        """What a stretch of `held` stored."""
+        rows = self._rows(start, stop)
+        return [column[rows] for column in self._columns()]
+
+    def write(self, start: int, stop: int, columns: list[Tensor]) -> None:
+        """Put back what `read` gave, oldest first, once there is room for it."""
+        rows = self._rows(start, stop)
+        for column, part in zip(self._columns(), columns, strict=True):
+            column[rows] = part
+
+    def _rows(self, start: int, stop: int) -> Tensor:
+        return torch.arange(start * self.envs, stop * self.envs) % self._size
+
+    def _columns(self) -> list[Tensor]:
+        memory = () if self._memory is None else tensors(self._memory)
+        return [*map(torch.from_numpy, self._stored or ()), *memory]
+
     def _starts_window(self, stored: Step, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
         return stored.acted[rows]
 
     def _later(self, rows: NDArray[np.int64], steps: NDArray[np.int64] | int) -> NDArray[np.int64]:
         """The rows that hold the same environments, `steps` later."""
         return (rows + steps * self.envs) % self._size
-
-    def _remember(self, rows: slice, memory: State) -> None:
-        if self._memory is None:
-            self._memory = map_state(
-                lambda part: part.new_zeros((self._size, *part.shape[1:]), device="cpu"), memory
-            )
-        for stored, part in zip(tensors(self._memory), tensors(memory), strict=True):
-            stored[rows] = part.detach()

@@ -1,6 +1,7 @@
-"""Run directories: start one, load its agent, evaluate it."""
+"""Run directories: start one, resume it, load its agent, evaluate it."""
 
 from structrl.runs.opening import evaluate, load
+from structrl.runs.resuming import resume
 from structrl.runs.starting import train
 
-__all__ = ["evaluate", "load", "train"]
+__all__ = ["evaluate", "load", "resume", "train"]

@@ -1,70 +1,112 @@
 """The files of a run."""
 
 import json
-import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_model, save_model
-from torch import nn
+import torch
+from filelock import FileLock, Timeout
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
 
 from structrl.config import files
+from structrl.config.recipe import FORMAT, require_format
 from structrl.errors import UserError
+from structrl.runs.checkpoint import Checkpoint
+from structrl.runs.storage import PARTIAL, reading, write, writing
 
 
 class RunDirectory:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.recipe = path / "recipe.yaml"
-        self.metrics = path / "metrics.jsonl"
-        self.weights = path / "agent.safetensors"
+    def __init__(self, path: files.Name) -> None:
+        self.path = Path(path).expanduser()
+        self.recipe = self.path / "recipe.yaml"
+        self.metrics = self.path / "metrics.jsonl"
+        self.weights = self.path / "agent.safetensors"
+        self.checkpoint = Checkpoint(self.path / "checkpoint")
+        self._lock = self.path / ".lock"
 
     @classmethod
     def unused(cls, name: str) -> "RunDirectory":
-        """The first of runs/NAME, runs/NAME-2, … that does not exist."""
-        paths = (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))
-        return cls(next(path for path in paths if not path.exists()))
+        """Claim the first of runs/NAME, runs/NAME-2, … that does not exist."""
+        for number in count(1):
+            path = Path("runs", name if number == 1 else f"{name}-{number}")
+            with writing(path), suppress(FileExistsError):
+                path.mkdir(parents=True)
+                break
+        return cls(path)
 
     def require_empty(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
-            raise UserError(f"{self.path} is in use, and a run is never written over anything")
+        # These are all that a process leaves if it is killed while it starts.
+        ours = {self._lock.name, self.recipe.name + PARTIAL}
+        if self.path.exists() and (
+            not self.path.is_dir() or any(path.name not in ours for path in self.path.iterdir())
+        ):
+            hint = ". To go on with it: structrl resume" if self.recipe.exists() else ""
+            raise UserError(
+                f"{self.path} is in use, and a run is never written over anything{hint}"
+            )
 
-    def start(self, recipe: dict[str, Any]) -> None:
-        text = files.dump(recipe)
-        try:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes out. The system frees the lock, however this one ends."""
+        lock = FileLock(self._lock)
+        with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            # Exclusive, so that of two runs that start at once only one gets the directory.
-            with self.recipe.open("x", encoding="utf-8") as file:
-                file.write(text)
-        except OSError as error:
-            raise UserError(f"cannot start a run in {self.path}: {error}") from error
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise UserError(f"{self.path} is in use by another process") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
-    def log(self, metrics: dict[str, Any]) -> None:
-        with self.metrics.open("a", encoding="utf-8") as file:
-            print(json.dumps(metrics), file=file)
-
-    def save_weights(self, agent: nn.Module, step: int) -> None:
-        partial = self.weights.with_suffix(".partial")
-        save_model(agent, str(partial), {"step": str(step)})
-        # Safetensors lets only the owner read, and a run is for sharing.
-        shutil.copymode(self.recipe, partial)
-        partial.replace(self.weights)
+    def write_recipe(self, recipe: dict[str, Any]) -> None:
+        write(self.recipe, files.dump({"format": FORMAT} | recipe).encode())
 
     def read_recipe(self) -> dict[str, Any]:
         if not self.recipe.is_file():
             raise UserError(f"{self.path} is not a run: it has no {self.recipe.name}")
-        return files.read(self.recipe)
+        recipe = files.read(self.recipe)
+        require_format(recipe.pop("format", None), self.recipe)
+        return recipe
+
+    def log(self, line: str) -> None:
+        with writing(self.metrics), self.metrics.open("ab") as file:
+            file.write(line.encode())
+
+    def save_weights(self, agent: nn.Module, step: int) -> None:
+        weights = {
+            name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+            for name, tensor in agent.state_dict().items()
+        }
+        # One key, since several would be written in a random order.
+        about = json.dumps({"step": step, "crc32": _checksum(weights)})
+        write(self.weights, save(weights, {"structrl": about}))
 
     def load_weights(self, agent: nn.Module) -> int:
         """Load the latest weights into `agent`, and return the step at which they were saved."""
-        try:
-            load_model(agent, self.weights)
+        with reading(self.weights):
             with safe_open(self.weights, "pt") as file:
-                step = (file.metadata() or {}).get("step", "")
-        except (OSError, RuntimeError, SafetensorError) as error:
-            raise UserError(f"cannot load {self.weights}: {error}") from error
-        if not step.isdecimal():
-            raise UserError(f"cannot load {self.weights}: its metadata names no step")
-        return int(step)
+                about = json.loads(file.metadata()["structrl"])
+                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if about["crc32"] != _checksum(weights):
+                raise ValueError("its checksum is wrong")
+            step = int(about["step"])
+        try:
+            agent.load_state_dict(weights)
+        except RuntimeError as error:
+            raise UserError(f"{self.weights} does not fit {self.recipe}: {error}") from error
+        return step
+
+
+def _checksum(weights: Mapping[str, Tensor]) -> int:
+    total = 0
+    for name in sorted(weights):
+        total = crc32(weights[name].flatten().view(torch.uint8).numpy().data, total)
+    return total

@@ -1,7 +1,6 @@
 import os
 from collections.abc import Iterable
 from contextlib import closing
-from pathlib import Path
 
 from structrl import training
 from structrl.agents import Agent
@@ -49,11 +48,16 @@ def evaluate_experiment(
         return training.evaluate(experiment.agent, envs, episodes, seed)
 
 
-def _open(path: Name, allow: Iterable[str], device: str) -> tuple[Experiment, int]:
-    run = RunDirectory(Path(path).expanduser())
+def stored_recipe(run: RunDirectory, allow: Iterable[str]) -> Recipe:
+    """A run's recipe, which may import only what is allowed."""
     listed = os.environ.get("STRUCTRL_ALLOW", "").replace(",", " ").split()
     trusted = frozenset([*listed, *([allow] if isinstance(allow, str) else allow)])
-    experiment = build_experiment(Recipe(run.read_recipe(), {(): str(run.recipe)}, trusted))
+    return Recipe(run.read_recipe(), {(): str(run.recipe)}, trusted)
+
+
+def _open(path: Name, allow: Iterable[str], device: str) -> tuple[Experiment, int]:
+    run = RunDirectory(path)
+    experiment = build_experiment(stored_recipe(run, allow))
     step = run.load_weights(experiment.agent)
     move(experiment.agent, device)
     return experiment, step

@@ -11,7 +11,7 @@ Show = Callable[[int, Mapping[str, Any] | None], None]
 
 
 @contextmanager
-def progress_bar(steps: int, visible: bool) -> Iterator[Show]:
+def progress_bar(start: int, steps: int, visible: bool) -> Iterator[Show]:
     """Yield a function that takes the step, and a line of metrics when there is a new one.
 
     Where standard error cannot redraw a bar, as in a cluster's log, each line is printed instead.
@@ -21,13 +21,13 @@ def progress_bar(steps: int, visible: bool) -> Iterator[Show]:
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
     started, recent = monotonic(), "-"
     with Progress(*columns, console=console, disable=not redraws, refresh_per_second=2) as bar:
-        task = bar.add_task("", total=steps)
+        task = bar.add_task("", total=steps, completed=start)
 
         def show(step: int, metrics: Mapping[str, Any] | None) -> None:
             nonlocal recent
             if metrics and metrics["return"] is not None:
                 recent = f"{metrics['return']:.2f}"
-            speed = max(step, 1) / max(monotonic() - started, 1e-3)
+            speed = max(step - start, 1) / max(monotonic() - started, 1e-3)
             left = timedelta(seconds=round(max(steps - step, 0) / speed))
             status = f"{speed:,.0f} steps/s · return {recent} · {left} left"
             bar.update(task, completed=step, description=status)

@@ -10,12 +10,12 @@ import torch
 from torch import Generator, Tensor, nn
 
 from structrl.errors import UserError, whole
+from structrl.legal import mask_illegal
 from structrl.protocols import Plan, Simulator, State
 from structrl.search.cpu import Cpu
 from structrl.search.inspection import Forest
 from structrl.search.kernels.steps import FAULTS, begin, finish
 from structrl.search.kernels.tree import NODE, ROW, Array, Rule, Tree
-from structrl.search.root import mask_illegal
 from structrl.search.store import make_store
 from structrl.states import tensors
 

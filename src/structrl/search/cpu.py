@@ -7,11 +7,11 @@ from zlib import crc32
 
 import numba
 import numpy as np
-import psutil
 import torch
 from numba.extending import intrinsic
 from torch import Tensor
 
+from structrl.memory import free_memory
 from structrl.search import kernels
 from structrl.search.kernels.steps import advance
 from structrl.search.kernels.tree import Array, Rule, Step, Tree, row_function
@@ -90,7 +90,7 @@ class Cpu:
         self.run(_advance_by_address, tree, rule, *map(Tensor.data_ptr, blocks))
 
     def free_bytes(self) -> int:
-        return int(psutil.virtual_memory().available)
+        return free_memory()
 
     def empty(self, dtype: Any, *shape: int) -> Array:
         return np.empty(shape, dtype)

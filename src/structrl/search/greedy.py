@@ -3,9 +3,9 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import one_hot
 
 from structrl.errors import UserError
+from structrl.legal import mask_illegal
 from structrl.protocols import Plan, Simulator, State
 from structrl.search.kernels.steps import BAD_LOGITS, DEAD_ROOT, FAULTS
-from structrl.search.root import mask_illegal
 
 
 class Greedy(nn.Module):

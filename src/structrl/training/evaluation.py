@@ -9,6 +9,7 @@ from structrl.agents import Agent, ReconstructionObjective
 from structrl.agents.agent import mode
 from structrl.envs.task import Envs
 from structrl.errors import require_at_least
+from structrl.training import generators
 from structrl.training.episodes import Episode, Playthrough, mean_return, success_rate
 from structrl.training.segmentation import foreground_ari
 
@@ -23,7 +24,7 @@ class Evaluation(NamedTuple):
 
 
 def play(
-    policy: Callable[[NDArray[Any]], NDArray[Any]], envs: Envs, episodes: int, seed: int = 0
+    policy: Callable[[Any], NDArray[Any]], envs: Envs, episodes: int, seed: int = 0
 ) -> Evaluation:
     """Score a function from observations to actions."""
     return _score(lambda game, _: policy(game.observation), envs, episodes, seed)
@@ -41,16 +42,18 @@ def evaluate(agent: Agent, envs: Envs, episodes: int, seed: int = 0) -> Evaluati
     def choose(game: Playthrough, scored: NDArray[np.bool_]) -> NDArray[np.int64]:
         nonlocal carry
         if decoder and segmentation and scored.any():
-            frames = torch.from_numpy(game.observation[scored]).to(agent.device)
+            frames = torch.from_numpy(game.packed()[scored]).to(agent.device)
             masks = decoder(agent.perception(frames).slots).masks
             guesses = masks.max(dim=1).indices.numpy(force=True)
             scores.extend(map(foreground_ari, segmentation()[scored], guesses))
-        action, carry = agent.act(game.observation, game.reward, game.first, carry)
+        action, carry = agent.act(
+            game.observation, game.reward, game.first, carry, legal=game.legal
+        )
         return action
 
     # Sampled slots draw from torch's generator, which must not disturb a run that is under way.
-    with mode(agent, training=False), torch.random.fork_rng():
-        torch.manual_seed(seed)
+    require_at_least(0, seed=seed)
+    with mode(agent, training=False), generators.seeded(seed):
         result = _score(choose, envs, episodes, seed)
     return result._replace(slot_ari=float(np.mean(scores)) if scores else None)
 

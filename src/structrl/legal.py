@@ -1,4 +1,4 @@
-"""What every search does at its root."""
+"""Keeping a choice to the legal actions."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ from structrl.errors import UserError
 
 
 def mask_illegal(logits: Tensor, legal: Tensor | None) -> Tensor:
-    """Set the root's logits `[B,A]` to `-inf` where `legal` is false."""
+    """Set logits or values `[B,A]` to `-inf` where `legal` is false."""
     if logits.ndim != 2 or logits.shape[1] == 0:
         raise UserError(f"simulator.predict must return logits [B,A], not {list(logits.shape)}")
     if legal is None:

@@ -1,0 +1,7 @@
+# What a planning agent changes for observations that are no images.
+agent:
+  encoder: {class_path: MLPEncoder, init_args: {dim: 64, layers: 1, standardize: true}}
+  simulator: {init_args: {width: 64}}
+  search: {init_args: {min_q_range: 0.01}}
+learner: {init_args: {n_step: 10, bootstrap: target, weight_decay: 0.01}}
+training: {steps: 200_000, discount: 0.99, envs: 32, batch_size: 128, steps_per_update: 16}

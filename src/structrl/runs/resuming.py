@@ -1,0 +1,48 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+from structrl.config.experiment import build_experiment
+from structrl.config.files import Name
+from structrl.errors import UserError, whole
+from structrl.runs.directory import RunDirectory
+from structrl.runs.opening import stored_recipe
+from structrl.runs.running import log, prepared
+
+
+def resume(
+    run: Name, *, steps: int | None = None, allow: Iterable[str] = (), progress: bool = True
+) -> Path:
+    """Go on from a run's last checkpoint, and return its directory.
+
+    On one machine's CPU, it ends as it would have if it had been left alone.
+
+    Args:
+        run: The run's directory.
+        steps: A new length, counted from the run's start. Schedules stay as they were fixed.
+        allow: As for `load`.
+        progress: Whether to show progress on standard error.
+    """
+    directory = RunDirectory(run)
+    # What is no run must not gain a lock.
+    directory.read_recipe()
+    with directory.locked():
+        recipe = stored_recipe(directory, allow)
+        experiment = build_experiment(recipe)
+        # Weights are written after the checkpoint, so with neither the run has yet to reach one.
+        saved = directory.checkpoint.state.exists() or directory.weights.exists()
+        state = directory.checkpoint.load() if saved else None
+        step, settings = state["trainer"]["step"] if state else 0, experiment.settings
+        if extends := steps not in (None, settings.steps):
+            settings.steps = experiment.resolved["training"]["steps"] = whole("steps", steps, 1)
+            if settings.steps < step:
+                raise UserError(f"steps counts from the start, and the run is at step {step:,}")
+        with prepared(recipe, experiment, step) as running:
+            restored = state is None or running.restore(directory, state)
+            if step >= settings.steps:
+                log.warning("%s has finished. To extend it, ask for more steps", directory.path)
+            elif not restored:
+                log.warning("the task's state cannot be restored, so new episodes start")
+            if extends:
+                directory.write_recipe(experiment.resolved)
+            running.finish(directory, progress)
+    return directory.path
