@@ -8,7 +8,7 @@ demo: .venv/.installed
 	run=$$($(BIN)/structrl train partial-reasoning dynobs-pass) && $(BIN)/structrl eval "$$run"
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

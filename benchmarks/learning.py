@@ -1,6 +1,6 @@
-"""Train with no options, score the final weights, and print the run's record as a line of JSON.
+"""Train, score the final weights, and print the run's record as a line of JSON.
 
-python benchmarks/learning.py AGENT TASK SEED >> results/learning.jsonl
+python benchmarks/learning.py AGENT TASK SEED [OPTION ...] >> results/learning.jsonl
 """
 
 import json
@@ -17,17 +17,18 @@ def structrl(*words):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
 
-def measure(agent, task, seed):
+def measure(agent, task, seed, *options):
     with TemporaryDirectory() as run:
         started = perf_counter()
-        structrl("train", agent, task, "--seed", seed, "--out", run)
+        structrl("train", agent, task, "--seed", seed, "--out", run, *options)
         seconds = perf_counter() - started
         kilobytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         test = json.loads(structrl("eval", run, "--json"))
         lines = list(map(json.loads, Path(run, "metrics.jsonl").read_text().splitlines()))
     curve = {line["step"]: line["return"] and round(line["return"], 2) for line in lines[4::5]}
     cost = {"steps": lines[-1]["step"], "seconds": round(seconds), "megabytes": kilobytes // 1024}
-    return {"agent": agent, "task": task, "seed": int(seed), **cost, **test, "training": curve}
+    named = {"agent": agent, "task": task, "seed": int(seed), "options": " ".join(options)}
+    return {**named, **cost, **test, "training": curve}
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import structrl as s
-from structrl.errors import UserError
 from structrl.protocols import Targets
 from structrl.testing.strategies import sets
 

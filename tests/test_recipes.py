@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 import torch
-from toys import PROCGEN_TASKS, BELIEF_AGENTS, MINIGRID_TASKS, PLANNING_AGENTS, QUICK
+from toys import BELIEF_AGENTS, MINIGRID_TASKS, PLANNING_AGENTS, PROCGEN_TASKS, QUICK
 
 import structrl
 from structrl.catalog import PACKAGE_OF
@@ -34,7 +34,12 @@ def test_the_recipes_are_all_there_and_short():
         "slots-r2d2",
         "partial-reasoning-graph",
     }
-    assert set(files.built_in("tasks")) == {"dynobs-collect", "dynobs-pass", *MINIGRID_TASKS, *PROCGEN_TASKS}
+    assert set(files.built_in("tasks")) == {
+        "dynobs-collect",
+        "dynobs-pass",
+        *MINIGRID_TASKS,
+        *PROCGEN_TASKS,
+    }
     for path in files.built_in("agents", "tasks", "observations").values():
         assert len(path.read_text().splitlines()) <= 40
 

@@ -283,3 +283,14 @@ def test_what_is_no_tensor_and_noise_that_overflows_are_named():
         MCTS(2)(plain, ROOT)
     with pytest.raises(UserError, match="overflow"):
         GumbelMCTS(8, gumbel_scale=1e45)(table, ROOT)
+
+
+def test_threads_change_no_plan():
+    table, roots = random_table(0), torch.arange(300) % 64
+    alone = MCTS(20)(table, roots, explore=False)
+    torch.set_num_threads(2)
+    try:
+        assert_close(MCTS(20)(table, roots, explore=False), alone, atol=0, rtol=0)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)

@@ -71,7 +71,15 @@ CHANGES = {
     },
 }
 # These leave the weights alone on this task, and are tested where they act.
-ELSEWHERE = {"scale_rewards", "clip_rewards", "id", "device", "threads", "log_every", "checkpoint_every"}
+ELSEWHERE = {
+    "scale_rewards",
+    "clip_rewards",
+    "id",
+    "device",
+    "threads",
+    "log_every",
+    "checkpoint_every",
+}
 ELSEWHERE |= {"eval_every", "eval_episodes", "decoder", "changes", "cuda_graph", "bonus_steps"}
 
 

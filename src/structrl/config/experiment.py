@@ -14,6 +14,7 @@ from structrl.config.tasks import try_task
 from structrl.envs import Task
 from structrl.errors import UserError
 from structrl.replay import PrioritizedReplay
+from structrl.spaces import Spaces
 from structrl.training import Settings, generators
 
 
@@ -21,6 +22,7 @@ from structrl.training import Settings, generators
 class Experiment:
     agent: Agent
     task: Task
+    spaces: Spaces
     settings: Settings
     resolved: dict[str, Any]
     """The recipe, with every default written out."""
@@ -34,7 +36,7 @@ def build_experiment(recipe: Recipe) -> Experiment:
         assembly = Assembly(recipe, spaces, observation)
         agent = assembly.agent(settings.discount)
     resolved = {"agent": assembly.written, "task": asdict(task), "training": asdict(settings)}
-    return Experiment(agent, task, settings, resolved)
+    return Experiment(agent, task, spaces, settings, resolved)
 
 
 def build_learning(

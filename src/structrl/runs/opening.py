@@ -11,7 +11,8 @@ from structrl.envs.task import Split
 from structrl.errors import require_at_least
 from structrl.runs.directory import RunDirectory
 
-MAX_EVALUATION_ENVS = 64
+# How many episodes are played at once, by the kind of observation.
+_EVALUATION_ENVS = {"pixels": 64, "grids": 64, "vectors": 256}
 
 
 def load(run: Name, *, allow: Iterable[str] = (), device: str = "cpu") -> Agent:
@@ -43,7 +44,7 @@ def evaluate(
 def evaluate_experiment(
     experiment: Experiment, step: int, episodes: int, split: Split, seed: int
 ) -> training.Evaluation:
-    count = min(episodes, MAX_EVALUATION_ENVS)
+    count = min(episodes, _EVALUATION_ENVS[experiment.spaces.kind])
     with closing(experiment.task.at(step).make(count, split, experiment.settings.seed)) as envs:
         return training.evaluate(experiment.agent, envs, episodes, seed)
 

@@ -1,6 +1,7 @@
 """Running the row functions on the CPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -16,24 +17,52 @@ from structrl.search import kernels
 from structrl.search.kernels.steps import advance
 from structrl.search.kernels.tree import Array, Rule, Step, Tree, row_function
 
+# Fewer rows than this are done before other threads would have woken.
+_ROWS_FOR_THREADS = 256
 
-def _compile(step: Step, tree: Tree, arguments: tuple[Any, ...]) -> Step:
+
+def _compile(step: Step, tree: Tree, arguments: tuple[Any, ...], threaded: bool) -> Step:
     """Make a loop of `step` over the rows, for arguments of these types."""
     # Numba's cache looks at this file and at the closure, but not at the files that it calls into.
     sources = [path.read_bytes() for path in sorted(Path(kernels.__file__).parent.glob("*.py"))]
     version = crc32(b"".join(sources))
 
-    def loop(tree: Tree, arguments: tuple[Any, ...]) -> int:
+    def serial(tree: Tree, arguments: tuple[Any, ...]) -> int:
         for b in range(len(tree.rows)):
             step(b, tree, *arguments)
         return version
 
-    loop.__qualname__ = step.__name__
+    # A parallel loop can take no tuple within a tuple, so this one serves `advance` alone.
+    def parallel(
+        tree: Tree, rule: Rule, reward: int, discount: int, logits: int, value: int
+    ) -> int:
+        for b in numba.prange(len(tree.rows)):
+            step(numba.int64(b), tree, rule, reward, discount, logits, value)
+        return version
+
+    loop: Any = parallel if threaded else serial
+    loop.__qualname__ = f"{loop.__name__}_{step.__name__}"
     # Nothing here allocates, so no references need counting.
-    dispatcher = numba.njit(cache=True, error_model="numpy", _nrt=False)(loop)  # type: ignore[call-overload]
+    options: dict[str, Any] = {"error_model": "numpy", "parallel": threaded, "_nrt": False}
+    dispatcher = numba.njit(cache=True, **options)(loop)
     # The bare entry point spares a look at each argument's type, which outlasts a small step.
-    entry: Step = dispatcher.compile((numba.typeof(tree), numba.typeof(arguments)))
+    entry: Step = dispatcher.compile(tuple(map(numba.typeof, (tree, *arguments))))
     return entry
+
+
+@contextmanager
+def _torchs_threads() -> Iterator[bool]:
+    """Give numba as many threads as torch has, and say whether they are worth using."""
+    wanted, before = torch.get_num_threads(), numba.get_num_threads()
+    # Starting numba's threads changes OpenMP's count, which is torch's too.
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
+    numba.set_num_threads(min(wanted, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    try:
+        # The threads of numba's other pools would compete with torch's.
+        yield numba.threading_layer() == "omp"  # type: ignore[attr-defined]
+    finally:
+        numba.set_num_threads(before)
 
 
 def _pointer_to_floats(_typing: Any, address: Any) -> Any:
@@ -71,17 +100,20 @@ def in_host_memory(tensor: Tensor, dtype: torch.dtype = torch.float) -> Tensor:
     return torch.empty(tensor.shape, dtype=dtype, device="cpu").copy_(tensor)
 
 
-_LOOPS: dict[Step, Step] = {}
+_LOOPS: dict[tuple[Step, bool], Step] = {}
 
 
 class Cpu:
     """Holds a search's arrays, and runs its steps. It serves any device that is not CUDA."""
 
+    _threaded = False
+
     def run(self, step: Step, tree: Tree, *arguments: Any) -> None:
         """Call `step` for each row. Its arguments must have the same dtypes and ranks each time."""
-        if step not in _LOOPS:
-            _LOOPS[step] = _compile(step, tree, arguments)
-        _LOOPS[step](tree, arguments)
+        key, given = (step, self._threaded), arguments if self._threaded else (arguments,)
+        if key not in _LOOPS:
+            _LOOPS[key] = _compile(step, tree, given, self._threaded)
+        _LOOPS[key](tree, *given)
 
     def advance(self, tree: Tree, rule: Rule, *answer: Tensor) -> None:
         """Run that step, on the simulator's reward, discount, logits and value."""
@@ -109,6 +141,10 @@ class Cpu:
     def repeat(self, simulate: Callable[[int | Tensor], None], times: int, tree: Tree) -> None:
         """Call `simulate` with each simulation's number."""
         # A simulator must not be asked to step from a root that has no legal action.
-        if not np.count_nonzero(tree.rows["fault"]):
+        if np.count_nonzero(tree.rows["fault"]):
+            return
+        shared = len(tree.rows) >= _ROWS_FOR_THREADS and torch.get_num_threads() > 1
+        with _torchs_threads() if shared else nullcontext(False) as self._threaded:
             for number in range(1, times + 1):
                 simulate(number)
+        self._threaded = False
