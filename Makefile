@@ -2,13 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 TIMINGS := --benchmark-columns=min,median,rounds --benchmark-time-unit=ms
 
-.PHONY: demo test lint bench test-gpu bench-gpu
+.PHONY: demo test test-system docs lint bench test-gpu bench-gpu
 
 demo: .venv/.installed
-	run=$$($(BIN)/structrl train partial-reasoning dynobs-pass) && $(BIN)/structrl eval "$$run"
+	run=$$($(BIN)/structrl train partial-reasoning dynobs-pass) \
+		&& $(BIN)/structrl eval "$$run" && $(BIN)/structrl report "$$run"
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'not system'
+
+# These need Chromium and iproute2.
+test-system: docs
+	$(BIN)/pytest -m system
+
+docs: .venv/.installed-dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" zensical build --clean --strict
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

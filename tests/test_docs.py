@@ -1,12 +1,16 @@
+import doctest
 import re
 from pathlib import Path
 
 import pytest
 
+import structrl
+from structrl.catalog import BLOCKS
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = {
-    f"{page.stem}-{number}": code
+    f"{page.parent.name}-{page.stem}-{number}": code
     for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
 }
@@ -21,3 +25,19 @@ def test_an_example_runs(workdir, name):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", [name for names in BLOCKS.values() for name in names])
+def test_each_block_has_an_example_that_runs(name):
+    exec(EXAMPLES["reference-index-0"], imports := {})
+    example = doctest.DocTestParser().get_doctest(
+        getattr(structrl, name).__doc__, imports, name, None, 0
+    )
+    assert any(name in line.source for line in example.examples)
+    assert doctest.DocTestRunner().run(example).failed == 0
+
+
+def test_each_recipe_and_example_is_shown():
+    shown = "".join(page.read_text("utf-8") for page in PAGES)
+    paths = [*ROOT.glob("recipes/*/*.yaml"), *ROOT.glob("examples/*.*")]
+    assert [path for path in paths if f'"{path.relative_to(ROOT).as_posix()}"' not in shown] == []

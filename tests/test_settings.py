@@ -80,6 +80,7 @@ ELSEWHERE = {
     "log_every",
     "checkpoint_every",
 }
+ELSEWHERE |= {"scale_rewards", "tensorboard"}
 ELSEWHERE |= {"eval_every", "eval_episodes", "decoder", "changes", "cuda_graph", "bonus_steps"}
 
 

@@ -10,6 +10,7 @@ from structrl import errors as errors
 
 if TYPE_CHECKING:
     from structrl.agents import *  # noqa: F403
+    from structrl.analysis import report as report
     from structrl.encoders import *  # noqa: F403
     from structrl.filters import *  # noqa: F403
     from structrl.replay import *  # noqa: F403

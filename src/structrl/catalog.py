@@ -44,8 +44,5 @@ BLOCKS = {
     ),
 }
 KINDS = ("encoder", "slots", "decoder", "filter", "belief", "predictor", "simulator", "search")
-PACKAGE_OF = {
-    name: package
-    for package, names in (BLOCKS | {"runs": ("evaluate", "load", "resume", "train")}).items()
-    for name in names
-}
+FUNCTIONS = {"runs": ("evaluate", "load", "resume", "sweep", "train"), "analysis": ("report",)}
+PACKAGE_OF = {name: package for package, names in (BLOCKS | FUNCTIONS).items() for name in names}

@@ -63,8 +63,22 @@ def _parser() -> ArgumentParser:
     evaluate.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
     evaluate.add_argument("--device", metavar="D", default="cpu", help="default: cpu")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    sweep = command("sweep", _sweep, "Exits with status 1 if a run fails.")
+    sweep.add_argument("file", metavar="FILE", help="or the name of one of our sweeps")
+    sweep.add_argument("--out", metavar="DIR", help="default: runs/, and the file's name")
+    sweep.add_argument(
+        "--address", metavar="RAY_ADDRESS", help="default: this machine, without Ray"
+    )
+    sweep.add_argument("--workers", metavar="N", type=int, help="default: one for each core")
+
+    report = command("report", _report)
+    report.add_argument("runs", metavar="DIR", nargs="+", help="a run, or a folder of them")
+    report.add_argument("--out", metavar="FILE.html", help="default: report.html, in a lone DIR")
+    report.add_argument("--export", metavar="DIR", help="for figures as PDF and tables as CSV")
+
     for opener in (resume, evaluate):
         opener.add_argument("run", metavar="DIR", help="a run's directory")
+    for opener in (resume, evaluate, report):
         opener.add_argument(
             "--allow", metavar="MODULE", action="append", default=[], help="a module it may import"
         )
@@ -158,6 +172,23 @@ def _evaluate(arguments: Namespace) -> None:
             print(f"  {name:<14}{score:.3f}")
 
 
+def _sweep(arguments: Namespace) -> int:
+    """Train and score every run of a sweep's file, and print its folder."""
+    folder, failures = structrl.sweep(
+        arguments.file, out=arguments.out, address=arguments.address, workers=arguments.workers
+    )
+    for run, failure in failures.items():
+        print(f"structrl: {run} failed: {failure}", file=sys.stderr)
+    print(folder)
+    return 1 if failures else 0
+
+
+def _report(arguments: Namespace) -> None:
+    """Write curves, statistics and pictures to one HTML file, and print its path."""
+    runs, out, export = arguments.runs, arguments.out, arguments.export
+    print(structrl.report(*runs, out=out, export=export, allow=arguments.allow))
+
+
 def _check(arguments: Namespace) -> int:
     """Test whether a block keeps its protocol's promises."""
     from structrl.checking import check_class
@@ -173,10 +204,11 @@ def _check(arguments: Namespace) -> int:
 
 def _list(_: Namespace) -> None:
     """List the recipes and the blocks."""
-    agents, tasks = files.built_in("agents"), files.built_in("tasks")
+    kinds: tuple[files.Kind, ...] = ("agents", "tasks", "sweeps")
     sections = {
-        "Agents": {name: files.summary(path) for name, path in agents.items()},
-        "Tasks": {name: files.summary(path) for name, path in tasks.items()},
+        kind.title(): {name: files.summary(path) for name, path in files.built_in(kind).items()}
+        for kind in kinds
+    } | {
         "Layers": {"paper": "The published sizes and settings, which need a GPU."},
         "Blocks": {package: ", ".join(names) for package, names in BLOCKS.items()},
     }

@@ -19,6 +19,13 @@ class BeliefAgent(Agent):
         belief: Takes inputs as wide as the flattened percept, plus `actions`, plus 1.
         values: From its latent to a value for each action.
         actions: The number of actions. The other arguments are those of `Agent`.
+
+    Examples:
+        >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))
+        >>> agent = BeliefAgent(perception, BeliefLSTM(16 + 2 + 1), QNetwork(128, 2), actions=2)
+        >>> action, carry = agent.act(np.zeros((3, 4)))
+        >>> agent.act(np.ones((3, 4)), reward=np.ones(3), carry=carry)[0].shape
+        (3,)
     """
 
     def __init__(

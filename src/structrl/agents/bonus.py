@@ -19,6 +19,11 @@ class NoveltyBonus(nn.Module):
     Args:
         reward: What an observation earns in the first episode that meets it.
         fade: In the n-th episode that meets it, it earns `reward / n**fade`.
+
+    Examples:
+        >>> bonus, view = NoveltyBonus(reward=0.5), torch.ones(1, 4)
+        >>> [bonus(view, torch.tensor([first])).item() for first in (True, False)]
+        [0.5, 0.0]
     """
 
     def __init__(self, reward: float = 0.005, fade: float = 0.0) -> None:
@@ -60,6 +65,11 @@ class HashBonus(NoveltyBonus):
 
     An observation is known by which side of `bits` random planes it is on (Tang et al.,
     #Exploration: A Study of Count-Based Exploration for Deep Reinforcement Learning).
+
+    Examples:
+        >>> bonus, view = HashBonus(reward=0.5), torch.ones(1, 4)
+        >>> [bonus(view, torch.tensor([first])).item() for first in (True, False)]
+        [0.5, 0.0]
     """
 
     def __init__(self, reward: float = 0.005, fade: float = 0.5, bits: int = 16) -> None:

@@ -34,6 +34,16 @@ class MuZeroLearner(Learner):
         decoupled_decay: Decay the weights as AdamW does, and not through the loss.
         max_gradient_norm: Larger gradients are scaled down to this.
         clip_rewards: Learn from rewards clipped to [−1, 1].
+
+    Examples:
+        >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))
+        >>> agent = PlanningAgent(perception, MuZeroSimulator((1, 16), actions=2), MCTS(10))
+        >>> learner = MuZeroLearner(agent)
+        >>> ones = torch.ones(8, learner.window)
+        >>> batch = Batch(torch.randn(8, learner.frames, 4), ones, ones, 0 * ones, mask=ones)
+        >>> policy = torch.full((8, learner.window, 2), 0.5)
+        >>> learner.update(batch._replace(policy=policy))["error"].shape
+        torch.Size([8])
     """
 
     agent: PlanningAgent

@@ -31,6 +31,14 @@ class ReconstructionObjective(nn.Module):
         decoder: Draws the slots, by its method `image` if it has that shortcut.
         weight: The paper's α.
         fraction: The share of each batch to decode, since a decoder costs more than the rest.
+
+    Examples:
+        >>> objective = ReconstructionObjective(PatchDecoder(16, shape=(3, 8, 8)))
+        >>> ones = torch.ones(2, 5, dtype=torch.long)
+        >>> batch = Batch(torch.rand(2, 6, 3, 8, 8), ones, ones, ones == 0, mask=ones == 1)
+        >>> trace = Trace(batch.observation, torch.randn(2, 5, 3, 16), torch.randn(2, 5, 16))
+        >>> objective(trace, batch).shape
+        torch.Size([])
     """
 
     def __init__(self, decoder: Decoder, weight: float = 1.0, fraction: float = 1.0) -> None:
@@ -60,6 +68,14 @@ class ObservationObjective(nn.Module):
     Args:
         predictor: Gives as many numbers as an observation has.
         weight: The paper's λ.
+
+    Examples:
+        >>> objective = ObservationObjective(MLPPredictor(16, actions=2, output_dim=7))
+        >>> ones = torch.ones(2, 5, dtype=torch.long)
+        >>> batch = Batch(torch.rand(2, 6, 7), ones, ones, ones == 0, mask=ones == 1)
+        >>> trace = Trace(batch.observation, torch.randn(2, 5, 3, 16), torch.randn(2, 5, 16))
+        >>> objective(trace, batch).loss.shape
+        torch.Size([])
     """
 
     frames = 2
@@ -96,7 +112,16 @@ class ObservationObjective(nn.Module):
 
 
 class LatentObjective(ObservationObjective):
-    """The same for the next latent, which is held still: Ni et al.'s self-prediction."""
+    """The same for the next latent, which is held still: Ni et al.'s self-prediction.
+
+    Examples:
+        >>> objective = LatentObjective(MLPPredictor(16, actions=2, output_dim=16))
+        >>> ones = torch.ones(2, 5, dtype=torch.long)
+        >>> batch = Batch(torch.rand(2, 6, 7), ones, ones, ones == 0, mask=ones == 1)
+        >>> trace = Trace(batch.observation, torch.randn(2, 5, 3, 16), torch.randn(2, 5, 16))
+        >>> objective(trace, batch).loss.shape
+        torch.Size([])
+    """
 
     frames, steps = 1, 2
 
@@ -118,6 +143,14 @@ class RewardObjective(nn.Module):
         actions: The number of actions.
         width: The head's hidden layer's.
         weight: The loss's.
+
+    Examples:
+        >>> objective = RewardObjective(latent_dim=16, actions=2)
+        >>> ones = torch.ones(2, 5, dtype=torch.long)
+        >>> batch = Batch(torch.rand(2, 6, 7), ones, ones, ones == 0, mask=ones == 1)
+        >>> trace = Trace(batch.observation, torch.randn(2, 5, 3, 16), torch.randn(2, 5, 16))
+        >>> objective(trace, batch).shape
+        torch.Size([])
     """
 
     def __init__(self, latent_dim: int, actions: int, width: int = 64, weight: float = 1.0) -> None:

@@ -22,6 +22,11 @@ class Perception(nn.Module):
         filter: Keeps what matters of the slots.
         convert: Makes the encoder's floats of observations, and leaves floats as they are. For
             bytes that are symbols, as MiniGrid's, pass `torch.Tensor.float`.
+
+    Examples:
+        >>> perception = Perception(PatchEncoder(dim=16), SlotAttention(16), MeanPool())
+        >>> perception(torch.zeros(2, 64, 64, 3, dtype=torch.uint8)).state.shape
+        torch.Size([2, 1, 16])
     """
 
     def __init__(

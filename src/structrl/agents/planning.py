@@ -14,6 +14,13 @@ class PlanningAgent(Agent):
     Args:
         simulator: What the search consults and the learner fits.
         search: Chooses the action. The other arguments are those of `Agent`.
+
+    Examples:
+        >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))
+        >>> agent = PlanningAgent(perception, MuZeroSimulator((1, 16), actions=2), MCTS(10))
+        >>> action, _ = agent.act(np.zeros((3, 4)))
+        >>> action.shape
+        (3,)
     """
 
     def __init__(

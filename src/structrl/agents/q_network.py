@@ -12,6 +12,10 @@ class QNetwork(nn.Module):
         actions: The number of actions.
         width: The hidden layers'.
         layers: How many of those there are.
+
+    Examples:
+        >>> QNetwork(dim=16, actions=3)(torch.randn(2, 5, 16)).shape
+        torch.Size([2, 5, 3])
     """
 
     def __init__(self, dim: int, actions: int, width: int = 128, layers: int = 1) -> None:
@@ -30,6 +34,10 @@ class DuelingQNetwork(QNetwork):
     """A `QNetwork` that learns the actions' mean value apart from their differences.
 
     From Wang et al., Dueling Network Architectures for Deep Reinforcement Learning.
+
+    Examples:
+        >>> DuelingQNetwork(dim=16, actions=3)(torch.randn(2, 5, 16)).shape
+        torch.Size([2, 5, 3])
     """
 
     def __init__(self, dim: int, actions: int, width: int = 128, layers: int = 1) -> None:

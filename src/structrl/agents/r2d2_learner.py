@@ -44,6 +44,15 @@ class R2D2Learner(Learner):
         beta2: The decay of Adam's mean squared gradient.
         weight_decay: AdamW's.
         max_gradient_norm: Larger gradients are scaled down to this.
+
+    Examples:
+        >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))
+        >>> agent = BeliefAgent(perception, BeliefLSTM(16 + 2 + 1), QNetwork(128, 2), actions=2)
+        >>> learner = R2D2Learner(agent)
+        >>> ones = torch.ones(8, learner.window)
+        >>> batch = Batch(torch.randn(8, learner.frames, 4), ones, ones, 0 * ones, mask=ones)
+        >>> sorted(learner.update(batch))
+        ['error', 'loss', 'value_loss']
     """
 
     agent: BeliefAgent

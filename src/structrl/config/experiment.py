@@ -19,6 +19,14 @@ from structrl.training import Settings, generators
 
 
 @dataclass
+class Names:
+    """What a report calls a run's agent and its task. By default, their recipes' names."""
+
+    agent: str = "agent"
+    task: str = "task"
+
+
+@dataclass
 class Experiment:
     agent: Agent
     task: Task
@@ -35,7 +43,12 @@ def build_experiment(recipe: Recipe) -> Experiment:
     with torch.no_grad(), generators.seeded(settings.seed):
         assembly = Assembly(recipe, spaces, observation)
         agent = assembly.agent(settings.discount)
-    resolved = {"agent": assembly.written, "task": asdict(task), "training": asdict(settings)}
+    resolved = {
+        "names": asdict(build_section(recipe, "names", Names)),
+        "agent": assembly.written,
+        "task": asdict(task),
+        "training": asdict(settings),
+    }
     return Experiment(agent, task, spaces, settings, resolved)
 
 

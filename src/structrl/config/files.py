@@ -10,7 +10,7 @@ import yaml
 from structrl.config.reader import MAX_BYTES, Dumper, Loader
 from structrl.errors import UserError
 
-Kind: TypeAlias = Literal["agents", "tasks", "observations"]
+Kind: TypeAlias = Literal["agents", "tasks", "observations", "sweeps"]
 Name: TypeAlias = str | PathLike[str]
 
 BUILT_IN = Path(__file__).parents[1] / "recipes"

@@ -20,7 +20,7 @@ from structrl.training import Settings
 PAPER = "paper"
 CONDITIONS = (PAPER, "pixels", "grids", "vectors")
 MAX_ANCESTORS = 50
-SECTIONS = ("agent", "learner", "replay", "bonus", "task", "training")
+SECTIONS = ("agent", "learner", "replay", "bonus", "task", "training", "names")
 
 
 class Layer(NamedTuple):
@@ -38,6 +38,8 @@ def compose(
     for name in layers:
         if name != PAPER:
             stack += _read(_find(name, "layer", "agents", "tasks", also=[PAPER]))
+    labels = {"agent": " + ".join(map(_label, (agent, *layers))), "task": _label(task)}
+    stack.insert(0, Layer("", {"names": labels}))
     if paper and not any(layer.condition == PAPER for layer in stack):
         raise UserError(f"none of these recipes has a {PAPER!r} section to switch on")
     for dotted, value in overrides.items():
@@ -48,6 +50,10 @@ def compose(
     stated = [layer for layer in stack if layer.condition in conditions]
     conditions.add(_observed(_merged(stated, "task", "training")))
     return _merged([layer for layer in stack if layer.condition in conditions], *SECTIONS)
+
+
+def _label(name: Name) -> str:
+    return Path(name).stem if Path(name).suffix in (".yaml", ".yml") else str(name)
 
 
 def _observed(recipe: Recipe) -> str:

@@ -20,6 +20,14 @@ def require_format(version: object, path: object) -> None:
         )
 
 
+def flatten(data: Any, key: str = "") -> dict[str, Any]:
+    """A recipe's values, by their dotted keys."""
+    if not isinstance(data, dict):
+        return {key: list(data) if isinstance(data, tuple) else data}
+    inner = (flatten(value, f"{key}.{name}" if key else name) for name, value in data.items())
+    return {dotted: value for part in inner for dotted, value in part.items()}
+
+
 class RecipeError(UserError):
     """A mistake whose message already names its file and its key."""
 

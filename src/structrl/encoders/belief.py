@@ -56,19 +56,40 @@ class RecurrentBelief(nn.Module):
 
 
 class BeliefLSTM(RecurrentBelief):
-    """A `RecurrentBelief` whose carry is an LSTM's output and cell, each `[batch, dim]`."""
+    """A `RecurrentBelief` whose carry is an LSTM's output and cell, each `[batch, dim]`.
+
+    Examples:
+        >>> belief, first = BeliefLSTM(16, dim=8), torch.arange(5).expand(2, -1) == 0
+        >>> latent, carry = belief(torch.randn(2, 5, 16), first)
+        >>> latent.shape
+        torch.Size([2, 5, 8])
+    """
 
     network, parts = nn.LSTM, 2
 
 
 class BeliefGRU(RecurrentBelief):
-    """A `RecurrentBelief` whose carry holds only a GRU's output `[batch, dim]`."""
+    """A `RecurrentBelief` whose carry holds only a GRU's output `[batch, dim]`.
+
+    Examples:
+        >>> belief, first = BeliefGRU(16, dim=8), torch.arange(5).expand(2, -1) == 0
+        >>> latent, carry = belief(torch.randn(2, 5, 16), first)
+        >>> latent.shape
+        torch.Size([2, 5, 8])
+    """
 
     network, parts = nn.GRU, 1
 
 
 class Memoryless(nn.Module):
-    """A belief in the present step alone: the control that shows whether memory matters."""
+    """A belief in the present step alone: the control that shows whether memory matters.
+
+    Examples:
+        >>> belief, first = Memoryless(16, dim=8), torch.arange(5).expand(2, -1) == 0
+        >>> latent, carry = belief(torch.randn(2, 5, 16), first)
+        >>> latent.shape
+        torch.Size([2, 5, 8])
+    """
 
     def __init__(self, input_dim: int, dim: int = 128) -> None:
         super().__init__()

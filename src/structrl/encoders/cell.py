@@ -11,6 +11,10 @@ class CellEncoder(nn.Module):
         shape: The grid's rows and columns, and the symbols in each cell.
         symbols: How many symbols each entry of the flattened grid can hold.
         dim: The tokens' width.
+
+    Examples:
+        >>> CellEncoder((7, 7, 3), symbols=(11, 6, 3) * 49)(torch.zeros(2, 7, 7, 3)).shape
+        torch.Size([2, 49, 32])
     """
 
     def __init__(

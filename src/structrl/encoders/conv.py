@@ -6,7 +6,12 @@ from structrl.layers import PositionEmbedding, mlp, patch_grid, ramps
 
 
 class ConvEncoder(nn.Module):
-    """A token for each pixel, which knows its place, as in the Slot Attention paper."""
+    """A token for each pixel, which knows its place, as in the Slot Attention paper.
+
+    Examples:
+        >>> ConvEncoder(dim=16)(torch.rand(2, 3, 64, 64)).shape
+        torch.Size([2, 4096, 16])
+    """
 
     def __init__(
         self, shape: tuple[int, ...] = (3, 64, 64), dim: int = 64, layers: int = 4

@@ -19,6 +19,10 @@ class SpatialBroadcastDecoder(nn.Module):
         dim: The slots' width.
         shape: The image's channels, height and width.
         width: The convolutions' channels.
+
+    Examples:
+        >>> SpatialBroadcastDecoder(dim=16)(torch.randn(2, 5, 16)).masks.shape
+        torch.Size([2, 5, 64, 64])
     """
 
     def __init__(self, dim: int, shape: tuple[int, ...] = (3, 64, 64), width: int = 64) -> None:
@@ -49,6 +53,10 @@ class PatchDecoder(nn.Module):
         shape: The image's channels, height and width.
         patch: The side of a patch, in pixels. Nothing finer is drawn.
         width: The hidden layer's.
+
+    Examples:
+        >>> PatchDecoder(dim=16)(torch.randn(2, 5, 16)).image.shape
+        torch.Size([2, 3, 64, 64])
     """
 
     def __init__(

@@ -13,6 +13,10 @@ class SoftKMeans(nn.Module):
         slots: How many centres start, unless `initial` is passed.
         iterations: Rounds of assigning the tokens and moving the centres.
         sharpness: Multiplies the squared distances, which are scaled by dim^-½.
+
+    Examples:
+        >>> SoftKMeans(dim=16, slots=3)(torch.randn(2, 5, 16)).slots.shape
+        torch.Size([2, 3, 16])
     """
 
     def __init__(

@@ -22,6 +22,10 @@ class MLPEncoder(nn.Module):
         symbols: For an observation made of symbols, how many each of its entries can hold.
         one_hot: Give each of those symbols an input of its own, and do not read it as a number.
         standardize: Bring numbers to mean 0 and spread 1, whatever their units.
+
+    Examples:
+        >>> MLPEncoder(shape=(4,), dim=16)(torch.randn(2, 4)).shape
+        torch.Size([2, 1, 16])
     """
 
     def __init__(

@@ -15,6 +15,10 @@ class PatchEncoder(nn.Module):
         shape: The image's channels, height and width.
         dim: The tokens' width.
         patch: The side of a patch, in pixels.
+
+    Examples:
+        >>> PatchEncoder(dim=16, patch=8)(torch.rand(2, 3, 64, 64)).shape
+        torch.Size([2, 64, 16])
     """
 
     def __init__(self, shape: tuple[int, ...] = (3, 64, 64), dim: int = 32, patch: int = 8) -> None:

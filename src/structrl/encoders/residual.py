@@ -14,6 +14,10 @@ class ResidualEncoder(nn.Module):
         blocks: Residual blocks on the coarse grid.
         patch: Make that grid of patches of this size. `None` halves the image three times by
             residual convolutions, as LightZero does, at about a hundred times the cost.
+
+    Examples:
+        >>> ResidualEncoder(dim=16)(torch.rand(2, 3, 64, 64)).shape
+        torch.Size([2, 64, 16])
     """
 
     def __init__(

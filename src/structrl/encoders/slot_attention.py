@@ -19,6 +19,10 @@ class SlotAttention(nn.Module):
         sampled: Draw the starting slots from one learned Gaussian, as the paper does, in eval mode
             too. Otherwise each is learned.
         sharpness: Multiplies the scores, which the paper scales by dim^-½ alone.
+
+    Examples:
+        >>> SlotAttention(dim=16, slots=3)(torch.randn(2, 5, 16)).attention.shape
+        torch.Size([2, 3, 5])
     """
 
     def __init__(

@@ -5,12 +5,16 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX, STATE_TO_IDX
+from minigrid.core.grid import Grid
 from minigrid.core.world_object import Key
 from minigrid.envs.doorkey import DoorKeyEnv
+from numpy.typing import NDArray
 
 from structrl.errors import UserError, whole
 
 Cell = tuple[int, int]
+
+_CELL = len(OBJECT_TO_IDX), len(COLOR_TO_IDX), len(STATE_TO_IDX)
 
 
 class View(gym.Wrapper[Any, Any, Any, Any]):
@@ -19,8 +23,7 @@ class View(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
         space: Any = env.observation_space
-        counts = [len(OBJECT_TO_IDX), len(COLOR_TO_IDX), len(STATE_TO_IDX)]
-        symbols = np.broadcast_to(counts, space["image"].shape)
+        symbols = np.broadcast_to(_CELL, space["image"].shape)
         self.observation_space = gym.spaces.MultiDiscrete(symbols, np.uint8)
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
@@ -76,3 +79,15 @@ def _reachable(start: Cell, walkable: set[Cell]) -> set[Cell]:
         found |= beside
         frontier += beside
     return found
+
+
+def is_view(symbols: tuple[int, ...] | None) -> bool:
+    return symbols is not None and symbols == _CELL * (len(symbols) // len(_CELL))
+
+
+def draw_view(view: NDArray[Any]) -> NDArray[np.uint8]:
+    """Draw a view `[side, side, 3]`, or the nearest symbols to a prediction of one."""
+    # The last kind of object is the agent, which no view holds.
+    symbols = view.round().clip(0, np.subtract(_CELL, (2, 1, 1))).astype(np.uint8)
+    grid, seen = Grid.decode(symbols)
+    return grid.render(16, (len(view) // 2, len(view) - 1), 3, seen)

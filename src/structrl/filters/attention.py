@@ -14,6 +14,10 @@ class PISoftAttention(nn.Module):
     Args:
         dim: The width of slots and state.
         queries: The size of the state.
+
+    Examples:
+        >>> PISoftAttention(dim=16, queries=4)(torch.randn(2, 5, 16)).state.shape
+        torch.Size([2, 4, 16])
     """
 
     embeddings: Tensor
@@ -42,6 +46,11 @@ class TopKSemiHard(PISoftAttention):
     """`PISoftAttention` in which each query keeps its k best slots (Alver & Precup, Algorithm 3).
 
     Of different slots that tie exactly for the last place, which one stays depends on their order.
+
+    Examples:
+        >>> weights = TopKSemiHard(dim=16, queries=1, k=3)(torch.randn(2, 5, 16)).weights
+        >>> weights.count_nonzero(dim=-1).tolist()
+        [[3], [3]]
     """
 
     def __init__(self, dim: int, queries: int = 8, k: int = 3) -> None:

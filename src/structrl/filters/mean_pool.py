@@ -4,7 +4,12 @@ from structrl.protocols import Filtered
 
 
 class MeanPool(nn.Module):
-    """Average the slots: a filter that ignores their order, and attends to nothing."""
+    """Average the slots: a filter that ignores their order, and attends to nothing.
+
+    Examples:
+        >>> MeanPool()(torch.tensor([[[1.0], [3.0]]])).state
+        tensor([[[2.]]])
+    """
 
     def forward(self, slots: Tensor) -> Filtered:
         """Map slots `[batch, slots, dim]` to a state `[batch, 1, dim]`."""

@@ -5,7 +5,12 @@ from structrl.protocols import Filtered
 
 
 class PassThrough(nn.Module):
-    """Keep every slot, in the order given: the paper's agent with no filter."""
+    """Keep every slot, in the order given: the paper's agent with no filter.
+
+    Examples:
+        >>> PassThrough()(torch.randn(2, 5, 16)).state.shape
+        torch.Size([2, 5, 16])
+    """
 
     keeps_order = True
     """Permuting the slots permutes the state, where a true filter's would stay the same."""

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from structrl.errors import UserError, require_at_least, require_fraction
-from structrl.memory import free_memory
+from structrl.machine import free_memory
 from structrl.protocols import Batch, Carry, State
 from structrl.replay.sum_tree import SumTree
 from structrl.states import map_state, tensors
@@ -53,6 +53,15 @@ class PrioritizedReplay:
         alpha: How much priorities count. 0 is uniform replay.
         beta: How much of the resulting bias `Batch.weight` corrects.
         seed: Seeds the draws.
+
+    Examples:
+        >>> replay = PrioritizedReplay(envs=1, window=4)
+        >>> zero, yes = np.zeros(1, int), np.ones(1, bool)
+        >>> for t in range(9):
+        ...     parts = dict.fromkeys(Step._fields, zero) | {"acted": yes, "step": zero + t}
+        ...     replay.add(Step(**parts))
+        >>> replay.sample(8).batch.action.shape
+        torch.Size([8, 4])
     """
 
     def __init__(

@@ -16,6 +16,15 @@ class SequenceReplay(PrioritizedReplay):
         burn_in: The steps before those. It must be less than `length`.
         alpha: How much priorities count. By default not at all, which is uniform replay. The other
             arguments are those of `PrioritizedReplay`.
+
+    Examples:
+        >>> replay = SequenceReplay(envs=1, window=4, length=2, burn_in=1)
+        >>> zero, yes = np.zeros(1, int), np.ones(1, bool)
+        >>> for t in range(9):
+        ...     parts = dict.fromkeys(Step._fields, zero) | {"acted": yes, "step": zero + t}
+        ...     replay.add(Step(**parts))
+        >>> replay.sample(8).batch.action.shape
+        torch.Size([8, 4])
     """
 
     def __init__(

@@ -22,11 +22,14 @@ from structrl.runs.storage import PARTIAL, reading, write, writing
 
 
 class RunDirectory:
-    def __init__(self, path: files.Name) -> None:
+    def __init__(self, path: files.Name, patience: float = 0) -> None:
+        """`patience` is the seconds to wait for another process to let go."""
+        self._patience = patience
         self.path = Path(path).expanduser()
         self.recipe = self.path / "recipe.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.weights = self.path / "agent.safetensors"
+        self.scores = self.path / "scores.json"
         self.checkpoint = Checkpoint(self.path / "checkpoint")
         self._lock = self.path / ".lock"
 
@@ -58,7 +61,7 @@ class RunDirectory:
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             try:
-                lock.acquire(blocking=False)
+                lock.acquire(self._patience)
             except Timeout:
                 raise UserError(f"{self.path} is in use by another process") from None
         try:
@@ -89,20 +92,29 @@ class RunDirectory:
         about = json.dumps({"step": step, "crc32": _checksum(weights)})
         write(self.weights, save(weights, {"structrl": about}))
 
+    def describe_weights(self) -> dict[str, int]:
+        """Their `step` and `crc32`."""
+        with reading(self.weights), safe_open(self.weights, "pt") as file:
+            return _about(file)
+
     def load_weights(self, agent: nn.Module) -> int:
         """Load the latest weights into `agent`, and return the step at which they were saved."""
         with reading(self.weights):
             with safe_open(self.weights, "pt") as file:
-                about = json.loads(file.metadata()["structrl"])
+                about = _about(file)
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if about["crc32"] != _checksum(weights):
                 raise ValueError("its checksum is wrong")
-            step = int(about["step"])
         try:
             agent.load_state_dict(weights)
         except RuntimeError as error:
             raise UserError(f"{self.weights} does not fit {self.recipe}: {error}") from error
-        return step
+        return about["step"]
+
+
+def _about(file: Any) -> dict[str, int]:
+    about = json.loads(file.metadata()["structrl"])
+    return {name: int(about[name]) for name in ("step", "crc32")}
 
 
 def _checksum(weights: Mapping[str, Tensor]) -> int:

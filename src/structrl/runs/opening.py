@@ -1,6 +1,8 @@
 import os
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+import torch
 
 from structrl import training
 from structrl.agents import Agent
@@ -21,7 +23,7 @@ def load(run: Name, *, allow: Iterable[str] = (), device: str = "cpu") -> Agent:
     A run is data: nothing is unpickled, and a module that it names is imported only if it is in
     `allow` or in the comma-separated `STRUCTRL_ALLOW`.
     """
-    return _open(run, allow, device)[0].agent
+    return open_run(RunDirectory(run), allow or (), device)[0].agent
 
 
 def evaluate(
@@ -38,7 +40,19 @@ def evaluate(
     A changing task is played as it stood when the weights were saved.
     """
     require_at_least(1, episodes=episodes)
-    return evaluate_experiment(*_open(run, allow, device), episodes, split, seed)
+    experiment, step = open_run(RunDirectory(run), allow or (), device)
+    with torch_threads(experiment.settings.threads):
+        return evaluate_experiment(experiment, step, episodes, split, seed)
+
+
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def evaluate_experiment(
@@ -56,9 +70,12 @@ def stored_recipe(run: RunDirectory, allow: Iterable[str]) -> Recipe:
     return Recipe(run.read_recipe(), {(): str(run.recipe)}, trusted)
 
 
-def _open(path: Name, allow: Iterable[str], device: str) -> tuple[Experiment, int]:
-    run = RunDirectory(path)
-    experiment = build_experiment(stored_recipe(run, allow))
+def open_run(
+    run: RunDirectory, allow: Iterable[str] | None, device: str = "cpu"
+) -> tuple[Experiment, int]:
+    """Return a run with its latest weights, and their step. `None` allows any module."""
+    recipe = Recipe(run.read_recipe()) if allow is None else stored_recipe(run, allow)
+    experiment = build_experiment(recipe)
     step = run.load_weights(experiment.agent)
     move(experiment.agent, device)
     return experiment, step

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from structrl.config.experiment import build_experiment
 from structrl.config.files import Name
+from structrl.config.recipe import Recipe
 from structrl.errors import UserError, whole
 from structrl.runs.directory import RunDirectory
 from structrl.runs.opening import stored_recipe
@@ -26,23 +27,26 @@ def resume(
     # What is no run must not gain a lock.
     directory.read_recipe()
     with directory.locked():
-        recipe = stored_recipe(directory, allow)
-        experiment = build_experiment(recipe)
-        # Weights are written after the checkpoint, so with neither the run has yet to reach one.
-        saved = directory.checkpoint.state.exists() or directory.weights.exists()
-        state = directory.checkpoint.load() if saved else None
-        step, settings = state["trainer"]["step"] if state else 0, experiment.settings
-        if extends := steps not in (None, settings.steps):
-            settings.steps = experiment.resolved["training"]["steps"] = whole("steps", steps, 1)
-            if settings.steps < step:
-                raise UserError(f"steps counts from the start, and the run is at step {step:,}")
-        with prepared(recipe, experiment, step) as running:
-            restored = state is None or running.restore(directory, state)
-            if step >= settings.steps:
-                log.warning("%s has finished. To extend it, ask for more steps", directory.path)
-            elif not restored:
-                log.warning("the task's state cannot be restored, so new episodes start")
-            if extends:
-                directory.write_recipe(experiment.resolved)
-            running.finish(directory, progress)
+        go_on(directory, stored_recipe(directory, allow), steps, progress)
     return directory.path
+
+
+def go_on(run: RunDirectory, recipe: Recipe, steps: int | None, progress: bool) -> None:
+    experiment = build_experiment(recipe)
+    # Weights are written after the checkpoint, so with neither the run has yet to reach one.
+    saved = run.checkpoint.state.exists() or run.weights.exists()
+    state = run.checkpoint.load() if saved else None
+    step, settings = state["trainer"]["step"] if state else 0, experiment.settings
+    if extends := steps not in (None, settings.steps):
+        settings.steps = experiment.resolved["training"]["steps"] = whole("steps", steps, 1)
+        if settings.steps < step:
+            raise UserError(f"steps counts from the start, and the run is at step {step:,}")
+    with prepared(recipe, experiment, step) as running:
+        restored = state is None or running.restore(run, state)
+        if step >= settings.steps:
+            log.warning("%s has finished. To extend it, ask for more steps", run.path)
+        elif not restored:
+            log.warning("the task's state cannot be restored, so new episodes start")
+        if extends:
+            run.write_recipe(experiment.resolved)
+        running.finish(run, progress)

@@ -2,20 +2,19 @@
 
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from shlex import quote
 from time import perf_counter
 from typing import Any
-
-import torch
 
 from structrl.config.experiment import Experiment, build_learning
 from structrl.config.recipe import Recipe
 from structrl.envs.task import Envs
 from structrl.errors import UserError
+from structrl.runs.board import board, require_tensorboard
 from structrl.runs.directory import RunDirectory
-from structrl.runs.opening import evaluate_experiment
+from structrl.runs.opening import evaluate_experiment, torch_threads
 from structrl.runs.progress import Show, progress_bar
 from structrl.runs.signals import deferred_signals
 from structrl.runs.storage import write
@@ -25,6 +24,8 @@ log = logging.getLogger("structrl")
 
 
 class Running:
+    _chart: Callable[[str], None]
+
     def __init__(self, experiment: Experiment, trainer: Trainer) -> None:
         self.experiment, self.trainer, self.settings = experiment, trainer, experiment.settings
         self._seconds = 0.0
@@ -45,7 +46,9 @@ class Running:
         """Train to the last step, or until a signal asks for a checkpoint and an exit."""
         # Lines that came after the checkpoint are about to be lived again.
         write(run.metrics, "".join(self._lines).encode())
+        boards = board(run.path / "tensorboard", self._lines)
         with (
+            boards if self.settings.tensorboard else nullcontext(lambda line: None) as self._chart,
             deferred_signals() as signals,
             progress_bar(self.trainer.step, self.settings.steps, progress) as show,
         ):
@@ -85,6 +88,7 @@ class Running:
                 line |= {f"test_{name}": value for name, value in result._asdict().items()}
             self._lines.append(json.dumps(line) + "\n")
             run.log(self._lines[-1])
+            self._chart(self._lines[-1])
         show(trainer.step, line)
 
     def _due(self, every: int | None, before: int) -> bool:
@@ -105,17 +109,14 @@ class Running:
 @contextmanager
 def prepared(recipe: Recipe, experiment: Experiment, step: int = 0) -> Iterator[Running]:
     """Build all that trains, in the task as it stands at `step`. Nothing is written."""
-    settings, threads = experiment.settings, torch.get_num_threads()
+    settings, scale_rewards = experiment.settings, experiment.task.scale_rewards
+    if settings.tensorboard:
+        require_tensorboard()
     learner, replay, bonus = build_learning(recipe, experiment)
-    scale_rewards = experiment.task.scale_rewards
-    torch.set_num_threads(settings.threads or threads)
-    try:
-        with generators.seeded(settings.seed):
-            envs = _envs(experiment, step)
-            with closing(Trainer(learner, replay, envs, settings, bonus, scale_rewards)) as trainer:
-                yield Running(experiment, trainer)
-    finally:
-        torch.set_num_threads(threads)
+    with torch_threads(settings.threads), generators.seeded(settings.seed):
+        envs = _envs(experiment, step)
+        with closing(Trainer(learner, replay, envs, settings, bonus, scale_rewards)) as trainer:
+            yield Running(experiment, trainer)
 
 
 def _envs(experiment: Experiment, step: int) -> Envs:

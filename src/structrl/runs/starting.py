@@ -1,13 +1,14 @@
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from structrl.config.experiment import build_experiment
+from structrl.config.experiment import Experiment, build_experiment
 from structrl.config.files import Name
 from structrl.config.layers import compose
+from structrl.config.recipe import Recipe
 from structrl.runs.directory import RunDirectory
 from structrl.runs.running import prepared
 
@@ -43,13 +44,18 @@ def train(
     experiment = build_experiment(recipe)
     if out is not None:
         RunDirectory(out).require_empty()
-    with prepared(recipe, experiment) as running:
-        name = f"{Path(agent).stem}-{Path(task).stem}-seed{experiment.settings.seed}"
-        run = (
-            RunDirectory.unused(re.sub(r"[^\w-]", "-", name)) if out is None else RunDirectory(out)
-        )
-        with run.locked():
-            run.require_empty()
-            run.write_recipe(experiment.resolved)
-            running.finish(run, progress)
+        return start(recipe, experiment, lambda: RunDirectory(out), progress)
+    name = f"{Path(agent).stem}-{Path(task).stem}-seed{experiment.settings.seed}"
+    name = re.sub(r"[^\w-]", "-", name)
+    return start(recipe, experiment, lambda: RunDirectory.unused(name), progress)
+
+
+def start(
+    recipe: Recipe, experiment: Experiment, claim: Callable[[], RunDirectory], progress: bool
+) -> Path:
+    """`claim` is called once nothing more can be refused."""
+    with prepared(recipe, experiment) as running, (run := claim()).locked():
+        run.require_empty()
+        run.write_recipe(experiment.resolved)
+        running.finish(run, progress)
     return run.path

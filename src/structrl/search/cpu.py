@@ -12,7 +12,7 @@ import torch
 from numba.extending import intrinsic
 from torch import Tensor
 
-from structrl.memory import free_memory
+from structrl.machine import free_memory
 from structrl.search import kernels
 from structrl.search.kernels.steps import advance
 from structrl.search.kernels.tree import Array, Rule, Step, Tree, row_function

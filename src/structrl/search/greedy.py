@@ -12,6 +12,12 @@ class Greedy(nn.Module):
     """Take the action with the highest logit, without ever calling the dynamics.
 
     It adds no noise of its own: the training loop explores for it, ε-greedily.
+
+    Examples:
+        >>> simulator = MuZeroSimulator(shape=(5, 16), actions=3).eval()
+        >>> plan = Greedy()(simulator, simulator.represent(torch.randn(2, 5, 16)))
+        >>> plan.visits.sum(dim=1).tolist()
+        [1, 1]
     """
 
     simulations = 1

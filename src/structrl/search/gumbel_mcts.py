@@ -20,6 +20,12 @@ class GumbelMCTS(TreeSearch):
         c_scale: See `c_visit`.
         max_depth: The most steps to look ahead.
         cuda_graph: As in `MCTS`.
+
+    Examples:
+        >>> simulator = MuZeroSimulator(shape=(5, 16), actions=3).eval()
+        >>> plan = GumbelMCTS(8)(simulator, simulator.represent(torch.randn(2, 5, 16)))
+        >>> plan.visits.sum(dim=1).tolist()
+        [8, 8]
     """
 
     def __init__(

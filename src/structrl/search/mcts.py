@@ -25,6 +25,12 @@ class MCTS(TreeSearch):
         max_depth: The most steps to look ahead.
         cuda_graph: On a GPU, record one simulation and replay it, unless the simulator reads a
             result back. Turn it off for one whose Python code must run at each call.
+
+    Examples:
+        >>> simulator = MuZeroSimulator(shape=(5, 16), actions=3).eval()
+        >>> plan = MCTS(20)(simulator, simulator.represent(torch.randn(2, 5, 16)))
+        >>> plan.visits.sum(dim=1).tolist()
+        [20, 20]
     """
 
     def __init__(

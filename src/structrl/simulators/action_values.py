@@ -12,6 +12,11 @@ class ActionValues(nn.Module):
 
     Its logits are those values, so `Greedy` takes the best action. The arguments are those of
     `MuZeroSimulator`.
+
+    Examples:
+        >>> model = ActionValues(shape=(5, 16), actions=3)
+        >>> model.predict(model.represent(torch.randn(2, 5, 16))).logits.shape
+        torch.Size([2, 3])
     """
 
     def __init__(

@@ -9,14 +9,28 @@ from structrl.simulators.predictor import MLPPredictor
 
 
 class RandomGraphPredictor(KNNGraphPredictor):
-    """The same network, in which each node hears from random ones, however unlike it they are."""
+    """The same network, in which each node hears from random ones, however unlike it they are.
+
+    Examples:
+        >>> predictor = RandomGraphPredictor(dim=16, actions=3, output_dim=7)
+        >>> step = torch.arange(5).expand(2, -1)
+        >>> predictor(torch.randn(2, 5, 16), step % 3, step).shape
+        torch.Size([2, 5, 7])
+    """
 
     def _distances(self, nodes: Tensor, rows: slice, lengths: Tensor) -> Tensor:
         return torch.rand(len(nodes[rows]), len(nodes), device=nodes.device)
 
 
 class MatchedMLPPredictor(MLPPredictor):
-    """An MLP as deep as the default graph of this `width`, and as near as can be to its size."""
+    """An MLP as deep as the default graph of this `width`, and as near as can be to its size.
+
+    Examples:
+        >>> predictor = MatchedMLPPredictor(dim=16, actions=3, output_dim=7)
+        >>> step = torch.arange(5).expand(2, -1)
+        >>> predictor(torch.randn(2, 5, 16), step % 3, step).shape
+        torch.Size([2, 5, 7])
+    """
 
     def __init__(self, dim: int, actions: int, output_dim: int, width: int = 73) -> None:
         super().__init__(dim, actions, output_dim, width)

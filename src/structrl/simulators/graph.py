@@ -26,6 +26,12 @@ class KNNGraphPredictor(nn.Module):
             a node may hear from the next step, which has seen the observation to be predicted.
         layer: The name of a layer in `torch_geometric.nn`, or a function from two widths to one.
             By default, the paper's: the mean of an MLP of each pair of nodes.
+
+    Examples:
+        >>> predictor = KNNGraphPredictor(dim=16, actions=3, output_dim=7)
+        >>> step = torch.arange(5).expand(2, -1)
+        >>> predictor(torch.randn(2, 5, 16), step % 3, step).shape
+        torch.Size([2, 5, 7])
     """
 
     rounds = 2

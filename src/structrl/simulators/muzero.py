@@ -25,6 +25,12 @@ class MuZeroSimulator(nn.Module):
         endings: Predict the chance that a step ends the task, and discount by it. Otherwise an
             ended task is a state that is worth 0, as in MuZero. In a random world that misleads
             the search: the actions that follow a risky step reveal whether it was survived.
+
+    Examples:
+        >>> simulator = MuZeroSimulator(shape=(5, 16), actions=3).eval()
+        >>> state = simulator.represent(torch.randn(2, 5, 16))
+        >>> simulator.step(state, action=torch.tensor([0, 2])).reward.shape
+        torch.Size([2])
     """
 
     def __init__(

@@ -14,6 +14,12 @@ class MLPPredictor(nn.Module):
         actions: The number of actions.
         output_dim: The prediction's width.
         width: The hidden layer's.
+
+    Examples:
+        >>> predictor = MLPPredictor(dim=16, actions=3, output_dim=7)
+        >>> step = torch.arange(5).expand(2, -1)
+        >>> predictor(torch.randn(2, 5, 16), step % 3, step).shape
+        torch.Size([2, 5, 7])
     """
 
     def __init__(self, dim: int, actions: int, output_dim: int, width: int = 64) -> None:

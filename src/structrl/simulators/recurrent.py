@@ -7,6 +7,12 @@ class GRUSimulator(MuZeroSimulator):
     """`MuZeroSimulator` with a GRU for its dynamics, whose gates keep what an action leaves alone.
 
     Its state is always flat. The arguments are those of `MuZeroSimulator`.
+
+    Examples:
+        >>> simulator = GRUSimulator(shape=(5, 16), actions=3).eval()
+        >>> state = simulator.represent(torch.randn(2, 5, 16))
+        >>> simulator.step(state, action=torch.tensor([0, 2])).reward.shape
+        torch.Size([2])
     """
 
     def __init__(

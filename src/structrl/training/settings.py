@@ -30,7 +30,8 @@ class Settings:
         log_every: Steps between lines of metrics.
         checkpoint_every: Steps between checkpoints.
         eval_every: Steps between evaluations on the test levels. `None` is never.
-        eval_episodes: Episodes in each of those.
+        eval_episodes: Episodes in each of those, and in a report's final scores.
+        tensorboard: Log the metrics for TensorBoard too.
     """
 
     steps: int = 100_000
@@ -53,6 +54,7 @@ class Settings:
     checkpoint_every: int = 100_000
     eval_every: int | None = None
     eval_episodes: int = 100
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         defaults = {

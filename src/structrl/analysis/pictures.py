@@ -1,0 +1,163 @@
+"""The papers' pictures, from one episode of a trained agent."""
+
+import io
+from collections.abc import Iterator, Sequence
+from math import ceil
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from PIL import Image
+from torch import Tensor
+
+from structrl.agents import LatentObjective, ObservationObjective, ReconstructionObjective
+from structrl.analysis.figures import Picture, picture
+from structrl.analysis.watching import Watched, as_frame, watch
+from structrl.config.experiment import Experiment
+from structrl.protocols import Reconstruction
+from structrl.training import generators
+
+_MOMENTS = 6
+_MOST_SLOTS = 16
+_ANIMATION_SIDE = 256
+
+
+def pictures(experiment: Experiment, step: int) -> list[Picture]:
+    """Those that the agent has the blocks for."""
+    with torch.no_grad(), generators.seeded(0):
+        return list(_pictures(experiment, step))
+
+
+def _pictures(experiment: Experiment, step: int) -> Iterator[Picture]:
+    agent, kind = experiment.agent, experiment.spaces.kind
+    episode = watch(agent, experiment.task.at(step), pixels=kind == "pixels")
+    if episode.frames:
+        yield _animation(episode)
+    yield _latent_path(episode.latent)
+    steps = len(episode.action)
+    moments = np.unique(np.linspace(0, steps - 1, _MOMENTS).round().astype(int)).tolist()
+    for objective in agent.objectives.values():
+        if isinstance(objective, ReconstructionObjective) and kind == "pixels":
+            frames = episode.observation[moments]
+            slots = agent.perception(frames).slots
+            drawn = objective.decoder(slots)
+            yield _slots(frames[0], Reconstruction._make(part[0] for part in drawn))
+            if agent.perception.filter is not None:
+                weights = agent.perception.filter(slots).weights.mean(dim=1)
+                yield _attention(frames, drawn.masks, weights, moments)
+        elif isinstance(objective, ObservationObjective) and not isinstance(
+            objective, LatentObjective
+        ):
+            given = episode.latent[:-1], episode.action, torch.arange(steps)
+            true = episode.observation[1:]
+            predicted = objective.predictor(*(part[None] for part in given)).view(true.shape)
+            yield _predictions(true, predicted, moments, experiment)
+
+
+def _animation(episode: Watched) -> Picture:
+    scale = _ANIMATION_SIDE / max(episode.frames[0].shape[:2])
+    size: Any = tuple(max(round(side * scale), 1) for side in episode.frames[0].shape[1::-1])
+    resample = Image.Resampling.NEAREST if scale > 1 else Image.Resampling.BOX
+    first, *rest = (Image.fromarray(frame).resize(size, resample) for frame in episode.frames)
+    pauses = [min(400, 8000 // len(episode.frames))] * len(rest) + [1200]
+    first.save(
+        file := io.BytesIO(), "gif", save_all=True, append_images=rest, duration=pauses, loop=0
+    )
+    caption = f"{len(rest)} steps on a test level, with a return of {episode.reward.sum():.3g}."
+    return Picture("playing", caption, {"gif": file.getvalue()})
+
+
+def _latent_path(latent: Tensor) -> Picture:
+    left, sizes, _ = torch.linalg.svd(latent - latent.mean(dim=0), full_matrices=False)
+    points = torch.nn.functional.pad(left * sizes, (0, 2))[:, :3].numpy()
+    figure = Figure((6, 2.7))
+    for axes, component in zip(figure.subplots(1, 2), (1, 2), strict=True):
+        path = points[:, 0], points[:, component]
+        axes.plot(*path, color="0.75", linewidth=1, zorder=0)
+        dots = axes.scatter(*path, c=np.arange(len(points)), s=22)
+        axes.set(xlabel="component 1", ylabel=f"component {component + 1}", xticks=[], yticks=[])
+    figure.colorbar(dots, label="step", ticks=[0, len(points) - 1])
+    return picture("latent", "The latent's path, in its principal components.", figure)
+
+
+def _slots(frame: Tensor, drawn: Reconstruction) -> Picture:
+    # What a slot draws apart from the background is what there is to see.
+    unusual = (frame - frame.flatten(1).median(dim=1).values[:, None, None]).abs().sum(dim=0)
+    salience = (drawn.masks * unusual).sum(dim=(1, 2)) / drawn.masks.sum(dim=(1, 2)).add(1)
+    shown = salience.argsort(descending=True, stable=True)[:_MOST_SLOTS].tolist()
+    rows = []
+    for start in range(0, len(shown), 8):
+        slots = shown[start : start + 8]
+        masks = [(f"slot {k}", as_frame(drawn.masks[k][None])) for k in slots]
+        parts = [
+            ("", as_frame(torch.lerp(frame.new_ones(()), drawn.parts[k], drawn.masks[k])))
+            for k in slots
+        ]
+        opening = [("frame", as_frame(frame)), ("redrawn", as_frame(drawn.image))]
+        rows += [
+            [opening[0] if start == 0 else None, *masks],
+            [opening[1] if start == 0 else None, *parts],
+        ]
+    caption = "Each slot's mask, and under it what the slot draws there."
+    return picture("slots", caption, _sheet(rows))
+
+
+def _attention(frames: Tensor, masks: Tensor, weights: Tensor, moments: list[int]) -> Picture:
+    # A slot's weight is spread over its mask, so a large background does not outshine an object.
+    density = weights[..., None, None] * masks / masks.sum(dim=(2, 3), keepdim=True).clamp(min=1)
+    heat = density.sum(dim=1, keepdim=True)
+    lit = (heat / heat.amax(dim=(2, 3), keepdim=True)).sqrt()
+    rows = [
+        [(f"step {step}", as_frame(frame)) for step, frame in zip(moments, frames, strict=True)],
+        [("", as_frame(frame)) for frame in torch.lerp(0.9 + frames / 10, frames, lit)],
+    ]
+    caption = "The filter's attention: the less of it a pixel gets, the more it is faded."
+    return picture("attention", caption, _sheet(rows))
+
+
+def _predictions(true: Tensor, predicted: Tensor, moments: list[int], run: Experiment) -> Picture:
+    if draw := _painter(run):
+        rows = [
+            [(f"{name} {step + 1}", draw(observations[step])) for step in moments]
+            for name, observations in (("true", true), ("predicted", predicted))
+        ]
+        return picture("predictions", "Each next observation, and its prediction.", _sheet(rows))
+    figure = Figure((6, 2.7))
+    axes = figure.subplots()
+    for observations, dashes in ((true, "-"), (predicted, ":")):
+        axes.set_prop_cycle(None)
+        axes.plot(observations.flatten(1)[:, :6].numpy(), dashes)
+    axes.set(xlabel="step")
+    caption = "The next observation's first entries (solid), and their predictions (dotted)."
+    return picture("predictions", caption, figure)
+
+
+def _painter(run: Experiment) -> Any:
+    """A function that draws one of the encoder's inputs, if they can be drawn."""
+    if run.spaces.kind == "pixels":
+        return as_frame
+    if run.spaces.kind == "grids":
+        from structrl.envs.minigrid import draw_view, is_view
+
+        if is_view(run.spaces.symbols):
+            return lambda view: draw_view(view.numpy())
+    return None
+
+
+def _sheet(rows: Sequence[Sequence[tuple[str, Any] | None]]) -> Figure:
+    """Rows of titled images. Laying them out by hand is several times as fast as axes that fit."""
+    columns = max(map(len, rows))
+    side = min(1.3, 9 / columns)
+    figure = Figure((columns * side, ceil(12 * len(rows) * side) / 10))
+    figure.set_layout_engine("none")
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            if cell is not None:
+                left, bottom = (column + 0.04) / columns, 1 - (row + 0.98) / len(rows)
+                axes = figure.add_axes((left, bottom, 0.92 / columns, 0.78 / len(rows)))
+                axes.imshow(cell[1])
+                axes.set(xticks=[], yticks=[])
+                axes.set_title(cell[0], pad=3)
+                axes.spines[:].set(visible=True, color="0.8")
+    return figure
