@@ -45,7 +45,7 @@ plugins:
             members_order: source
             merge_init_into_class: true
             separate_signature: true
-            show_if_no_docstring: true
+            inherited_members: true
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true

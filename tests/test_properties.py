@@ -22,6 +22,7 @@ BLOCKS = {
     "mlp-symbols": ("encoder", lambda dim: s.MLPEncoder(**GRID, dim=dim, norm=True), GRID),
     "cell": ("encoder", lambda dim: s.CellEncoder(**GRID, dim=dim), GRID),
     "slots": ("slots", s.SlotAttention, {}),
+    "anonymous-slots": ("slots", lambda dim: s.SlotAttention(dim, 3, 1, anonymous=True), {}),
     "sampled-slots": ("slots", lambda dim: s.SlotAttention(dim, 3, 1, sampled=True), {}),
     "k-means": ("slots", s.SoftKMeans, {}),
     "broadcast": ("decoder", lambda dim: s.SpatialBroadcastDecoder(dim, **IMAGE, width=8), {}),

@@ -215,6 +215,7 @@ def test_a_stored_run_opens_and_goes_on(workdir, caplog, stored):
     assert after[:-1] == before
     assert after[-1]["updates"] > before[-1]["updates"]
     assert not caplog.text
+    assert "Final scores" in structrl.report(run).read_text("utf-8")
 
 
 def test_a_later_format_is_refused(stopped):

@@ -2,7 +2,9 @@
 extends: muzero
 agent:
   encoder: {class_path: PatchEncoder, init_args: {dim: 32}}
-  slots: {class_path: SlotAttention, init_args: {slots: 16, iterations: 1, hidden: 64, sharpness: 3}}
+  slots:
+    class_path: SlotAttention
+    init_args: {slots: 16, iterations: 1, hidden: 64, sharpness: 3, anonymous: true}
   filter: {class_path: PISoftAttention, init_args: {queries: 24}}
   simulator: {init_args: {dropout: 0.25}}
   objectives:
@@ -10,7 +12,7 @@ agent:
       class_path: ReconstructionObjective
       init_args: {decoder: {class_path: PatchDecoder}, weight: 30, fraction: 0.25}
 learner: {init_args: {ramp_updates: 3000}}
-training: {steps: 500_000}
+training: {steps: 600_000}
 
 vectors: slots-without-pixels
 grids: slots-without-pixels
@@ -18,7 +20,9 @@ grids: slots-without-pixels
 paper:
   agent:
     encoder: {class_path: ConvEncoder, init_args: {dim: 64}}
-    slots: {init_args: {slots: 8, iterations: 3, hidden: 128, sampled: true, sharpness: 1.0}}
+    slots:
+      init_args:
+        {slots: 8, iterations: 3, hidden: 128, sampled: true, sharpness: 1.0, anonymous: false}
     filter: {init_args: {queries: 64}}
     simulator: {init_args: {dropout: 0.0}}
     objectives:

@@ -2,7 +2,9 @@
 extends: r2d2
 agent:
   encoder: {class_path: PatchEncoder, init_args: {dim: 32}}
-  slots: {class_path: SlotAttention, init_args: {slots: 16, iterations: 1, hidden: 64, sharpness: 3}}
+  slots:
+    class_path: SlotAttention
+    init_args: {slots: 16, iterations: 1, hidden: 64, sharpness: 3, anonymous: true}
   filter: {class_path: PISoftAttention, init_args: {queries: 24}}
   belief: {init_args: {norm: true}}
   objectives:

@@ -82,10 +82,9 @@ def _latent_path(latent: Tensor) -> Picture:
 
 
 def _slots(frame: Tensor, drawn: Reconstruction) -> Picture:
-    # What a slot draws apart from the background is what there is to see.
-    unusual = (frame - frame.flatten(1).median(dim=1).values[:, None, None]).abs().sum(dim=0)
-    salience = (drawn.masks * unusual).sum(dim=(1, 2)) / drawn.masks.sum(dim=(1, 2)).add(1)
-    shown = salience.argsort(descending=True, stable=True)[:_MOST_SLOTS].tolist()
+    # Slots that share an object with others, or hold nothing, come last.
+    strength = drawn.masks.amax(dim=(1, 2))
+    shown = strength.argsort(descending=True, stable=True)[:_MOST_SLOTS].tolist()
     rows = []
     for start in range(0, len(shown), 8):
         slots = shown[start : start + 8]

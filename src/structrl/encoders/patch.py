@@ -4,8 +4,8 @@ from torch import Tensor, nn
 from structrl.errors import require_at_least
 from structrl.layers import PatchEmbedding, PositionEmbedding, checks, patch_grid
 
-# With much more, slots group by colour, and learn each colour's places apart from the others'.
-_CONTENT_GAIN = 1.3
+# With much less, slots blur one colour into the next. With much more, two objects share a slot.
+_CONTENT_GAIN = 3
 
 
 class PatchEncoder(nn.Module):

@@ -19,6 +19,8 @@ class SlotAttention(nn.Module):
         sampled: Draw the starting slots from one learned Gaussian, as the paper does, in eval mode
             too. Otherwise each is learned.
         sharpness: Multiplies the scores, which the paper scales by dim^-½ alone.
+        anonymous: Let no slot remember which starting slot it was, but only what it gathered. An
+            object then looks the same whichever slot has it.
 
     Examples:
         >>> SlotAttention(dim=16, slots=3)(torch.randn(2, 5, 16)).attention.shape
@@ -33,11 +35,12 @@ class SlotAttention(nn.Module):
         hidden: int = 128,
         sampled: bool = False,
         sharpness: float = 1.0,
+        anonymous: bool = False,
     ) -> None:
         super().__init__()
         require_at_least(1, dim=dim, slots=slots, iterations=iterations, hidden=hidden)
         require_positive(sharpness=sharpness)
-        self.iterations = iterations
+        self.iterations, self.anonymous = iterations, anonymous
         self.scale = sharpness * dim**-0.5
         self.start = SampledSlots(slots, dim) if sampled else LearnedSlots(slots, dim)
         self.token_norm = nn.LayerNorm(dim)
@@ -52,12 +55,14 @@ class SlotAttention(nn.Module):
         """Group tokens `[batch, tokens, dim]`, from `initial[batch, slots, dim]` if given."""
         tokens = self.token_norm(tokens)
         slots = self.start(len(tokens)) if initial is None else initial
-        for _ in range(self.iterations):
+        for iteration in range(self.iterations):
             # The key and value maps are linear, so they act on the few slots, not the many tokens.
             queries = self.query(slots) @ (self.scale * self.key.weight)
             attention = (queries.expand(len(tokens), -1, -1) @ tokens.mT).softmax(dim=1)
             weights = attention + 1e-8
             updates = self.value(weights @ tokens / weights.sum(dim=2, keepdim=True))
+            if self.anonymous and iteration == 0:
+                slots = slots.mean(dim=1, keepdim=True)
             slots = self.gru(updates.flatten(0, 1), slots.expand_as(updates).flatten(0, 1))
             slots = (slots + self.refine(slots)).view_as(updates)
         return Slots(slots, attention)

@@ -1,4 +1,7 @@
 format: 1
+names:
+  agent: r2d2
+  task: CartPole-v1
 agent:
   encoder:
     class_path: MLPEncoder
@@ -50,7 +53,8 @@ training:
   log_every: 10000
   checkpoint_every: 100000
   eval_every: null
-  eval_episodes: 100
+  eval_episodes: 2
+  tensorboard: false
 learner:
   class_path: R2D2Learner
   init_args:

@@ -1,4 +1,7 @@
 format: 1
+names:
+  agent: partial-reasoning
+  task: dynobs-pass
 agent:
   encoder:
     class_path: PatchEncoder
@@ -13,6 +16,7 @@ agent:
       hidden: 4
       sampled: false
       sharpness: 3
+      anonymous: true
   filter:
     class_path: PISoftAttention
     init_args:
@@ -77,7 +81,8 @@ training:
   log_every: 10000
   checkpoint_every: 100000
   eval_every: null
-  eval_episodes: 100
+  eval_episodes: 2
+  tensorboard: false
 learner:
   class_path: MuZeroLearner
   init_args:
