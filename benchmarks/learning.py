@@ -22,11 +22,17 @@ def measure(agent, task, seed, *options):
         started = perf_counter()
         structrl("train", agent, task, "--seed", seed, "--out", run, *options)
         seconds = perf_counter() - started
-        kilobytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         test = json.loads(structrl("eval", run, "--json"))
         lines = list(map(json.loads, Path(run, "metrics.jsonl").read_text().splitlines()))
     curve = {line["step"]: line["return"] and round(line["return"], 2) for line in lines[4::5]}
-    cost = {"steps": lines[-1]["step"], "seconds": round(seconds), "megabytes": kilobytes // 1024}
+    cost = {
+        "steps": lines[-1]["step"],
+        "seconds": round(seconds),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime),
+        "megabytes": usage.ru_maxrss // 1024,
+        "outside_training": round(seconds - lines[-1]["seconds"], 1),
+    }
     named = {"agent": agent, "task": task, "seed": int(seed), "options": " ".join(options)}
     return {**named, **cost, **test, "training": curve}
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 from torch import nn
 from toys import QUICK
@@ -44,6 +45,16 @@ def test_an_empty_layer_changes_nothing_and_a_path_may_hold_any_letters(workdir)
     run = structrl.train("muzero", "CartPole-v1", "leer ä.yaml", out="größe/运行", overrides=QUICK)
     assert (run / "recipe.yaml").read_text() == (plain / "recipe.yaml").read_text()
     assert structrl.evaluate(structrl.resume(run, steps=80), episodes=1).episodes == 1
+
+
+def test_a_key_that_is_a_number_stays_one(workdir):
+    settings = QUICK | {"task.kwargs": {"table": {0: np.float32(5)}}}
+    assert (
+        structrl.evaluate(structrl.train("r2d2", "Secret-v0", overrides=settings), episodes=1)[1]
+        == 5
+    )
+    with pytest.raises(UserError, match=r"task\.kwargs\.table: a recipe holds only data"):
+        structrl.train("r2d2", "Secret-v0", overrides={"task.kwargs.table": print})
 
 
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))

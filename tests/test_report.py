@@ -52,7 +52,7 @@ def no_pictures(monkeypatch):
 
 def test_the_tables_hold_what_the_runs_imply_and_names_stay_text(workdir, template, no_pictures):
     for seed, score in enumerate([0.0, 0.5, 0.75, 1.0]):
-        invent(template, "a", "one", seed, score, [1, 0, 0, 1, 1, 1], change=10)
+        invent(template, "a", "one", seed, score, [0, 1, 1, 1, 0, 0, 1, 1, 1], change=40)
         invent(template, "a", "two", seed, 40 * score - 10)
     for task in ("one", "two"):
         invent(template, NAME, task, 0, 0.5)
@@ -66,7 +66,7 @@ def test_the_tables_hold_what_the_runs_imply_and_names_stay_text(workdir, templa
     assert table("aggregate")[1][:4] == ["a", "2", "4", "0.625"]
     assert table("improvement")[0][1:4] == ["a", "2", str((1.5 / 4 + 1 / 4) / 2)]
     assert [table("gap")[1][column] for column in (2, 5)] == ["1.0", "0.375"]
-    assert table("recovery") == [["one", "a", "10", "4", "4", "30.0"]]
+    assert table("recovery") == [["one", "a", "40", "4", "4", "30.0"]]
     assert "<script" not in page
     assert "too few seeds for an interval" in page
     figure = b64decode(findall(r"image/svg\+xml;base64,([^\"]+)", page)[0]).decode()
@@ -102,6 +102,19 @@ def test_a_run_gets_the_pictures_that_it_has_blocks_for(workdir, capsys, agent, 
     drawn = {path.stem.split("-")[1] for path in Path("exported").glob("0*")}
     assert drawn == {"curves", "playing", "latent", *pictures}
     assert float(table("scores")[0][3]) == structrl.evaluate(run, episodes=2).mean_return
+
+
+def test_other_tasks_are_not_compared_and_an_aborted_run_gives_way(workdir, template, no_pictures):
+    invent(template, "a", "one", 0, 0.0, returns=[0]).weights.unlink()
+    invent(template, "a", "one", 0, 0.5)
+    recipe = invent(template, "b", "one", 0, 1.0).recipe
+    recipe.write_text(recipe.read_text().replace("levels: null", "levels: 3"))
+    structrl.report("runs", export="exported")
+    assert [row[:4] for row in table("scores")] == [
+        ["one task.levels=3", "b", "1", "1.0"],
+        ["one task.levels=None", "a", "1", "0.5"],
+    ]
+    assert not Path("exported/improvement.csv").exists()
 
 
 def test_a_mistake_is_named_and_no_other_file_is_written_over(workdir, capsys, template):

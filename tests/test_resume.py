@@ -68,10 +68,12 @@ def stopped(workdir, monkeypatch):
         ("partial-reasoning", "dynobs-collect", {"agent.slots.sampled": True}),
         ("muzero", "Taxi-v4", {"task.kwargs": {"max_episode_steps": 7}, "learner.target_every": 9}),
         ("graph-ais", "doorkey-growing", {}),
+        ("r2d2", "Secret-v0", {"agent.encoder": "toys.Counting", "training.eval_every": 90}),
         ("r2d2", "Blackjack-v1", {"bonus": "HashBonus", "agent.belief": "BeliefGRU"}),
     ],
 )
 def test_a_resumed_run_ends_as_one_that_was_left_alone(workdir, monkeypatch, agent, task, settings):
+    monkeypatch.setenv("STRUCTRL_ALLOW", "toys")
     alone = structrl.train(agent, task, overrides=LONGER | settings)
     at_step(monkeypatch, 30, crash)
     with pytest.raises(ZeroDivisionError):
@@ -120,6 +122,32 @@ def test_a_task_that_cannot_be_restored_starts_new_episodes_and_says_so(workdir,
     assert "new episodes start" in caplog.text
     checkpoint = RunDirectory(run).checkpoint
     assert checkpoint.load()["trainer"]["game"]["steps"].tolist() == [25] * 4
+
+
+def test_so_does_one_that_hides_a_draw_from_a_global_generator(workdir, caplog):
+    run = structrl.train("r2d2", "Secret-v0", overrides=QUICK | {"task.kwargs.own": False})
+    structrl.resume(run, steps=1e2)
+    assert "new episodes start" in caplog.text
+
+
+def test_an_evaluation_that_fails_loses_no_training(workdir, monkeypatch):
+    settings = QUICK | {"training.eval_every": 64, "training.eval_episodes": 2}
+    alone = structrl.train("r2d2", "CartPole-v1", overrides=settings)
+    with monkeypatch.context() as patch:
+        patch.setattr("structrl.training.evaluate", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            structrl.train("r2d2", "CartPole-v1", out="run", overrides=settings)
+    at_step(monkeypatch, 0, crash)
+    assert outcome(structrl.resume("run")) == outcome(alone)
+
+
+def test_metrics_that_came_without_their_checkpoint_are_not_erased(stopped):
+    shutil.rmtree(stopped / "checkpoint")
+    (stopped / "agent.safetensors").unlink()
+    before = contents(stopped)
+    with pytest.raises(UserError, match=r"cannot read .*state"):
+        structrl.resume(stopped)
+    assert contents(stopped) == before
 
 
 def test_a_checkpoint_writes_only_new_rows_and_drops_those_that_are_gone(workdir):

@@ -32,7 +32,7 @@ SPACES = {
     "grey": (image(20, 17), "pixels", (1, 20, 17)),
     "frames": (image(4, 16, 18, 3), "pixels", (12, 16, 18)),
     "float-image": (Box(0, 1, (1, 16, 20)), "pixels", (1, 16, 20)),
-    "image-and-more": (Dict(a=image(17, 17, 3), b=Discrete(2)), "pixels", (5, 17, 17)),
+    "image-and-more": (Dict(image=image(17, 17, 3), mission=Discrete(2)), "pixels", (5, 17, 17)),
     "unlike-images": (Tuple([image(16, 16), image(16, 17)]), "vectors", (528,)),
 }
 
@@ -106,6 +106,8 @@ def test_what_cannot_be_read_is_named():
         Spaces(Dict(a=Text(3)), Discrete(2))
     with pytest.raises(UserError, match=r"observation\['a'\] must be a batch"):
         converted(Dict(a=Discrete(2)), {"b": np.zeros(1)})
+    with pytest.raises(UserError, match="outside its space"):
+        converted(MultiDiscrete([2, 5]), np.array([[2, 0]]))
 
 
 SMALL = {"training.steps": 3000, "training.batch_size": 32, "training.envs": 8}

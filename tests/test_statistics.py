@@ -37,8 +37,9 @@ def test_improvement_counts_pairs_within_each_task_and_a_tie_as_half():
 def test_recovery_ignores_a_lucky_line():
     steps, returns = range(10, 110, 10), [0, 1, 1, 1, 0.95, 0.2, 0.9, 1, 1, 0]
     assert recovery_steps(steps, returns, change=40) == 30
-    assert recovery_steps(range(6), [-100, -200, -109, -105, -100, -100], change=0) == 2
+    assert recovery_steps(range(8), [-500, *[-100] * 3, -200, -109, -105, -100], change=3) == 2
     assert recovery_steps(steps, returns, change=40, until=80) == inf
+    assert isnan(recovery_steps(steps, [0] * 10, change=40))
     assert isnan(recovery_steps(steps, returns, change=5))
 
 

@@ -89,7 +89,9 @@ def test_there_is_a_run_for_each_combination_with_one_thread(workdir):
     write_sweep(agents=["r2d2", "muzero"], seeds=[3, 4], grid=grid)
     runs = plan(Path("my.yaml"))
     assert len(runs) == 8
-    settings = runs[Path("muzero/CartPole-v1/training.discount=0.5/seed4")]["training"]
+    settings = runs[Path("muzero/CartPole-v1/training.discount=0.5/training.threads=None/seed4")][
+        "training"
+    ]
     assert [settings[x] for x in ("seed", "discount", "steps", "threads")] == [4, 0.5, 120, 1]
 
 

@@ -136,6 +136,41 @@ class Restless(Counter):
         return np.random.default_rng().random(1, np.float32), *super().step(action)[1:]
 
 
+class Secret(Counter):
+    """Hides a number, from a generator of its own or a global one, and pays it at the end."""
+
+    def __init__(self, own=True, table=None):
+        super().__init__(length=7, blind=True)
+        self.own, self.table = own, table or {}
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            self.rng = np.random.default_rng(seed) if self.own else np.random
+        self.secret = self.table.get(0, self.rng.random())
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        observation, _, terminated, truncated, info = super().step(action)
+        return observation, self.secret * truncated, terminated, truncated, info
+
+
+class Counting(nn.Identity):
+    """An encoder whose state is no tensor."""
+
+    calls = 0
+
+    def forward(self, observation):
+        self.calls += self.training
+        return observation[:, None] + self.calls
+
+    def get_extra_state(self):
+        return {"calls": self.calls}
+
+    def set_extra_state(self, state):
+        self.calls = state["calls"]
+
+
+gym.register("Secret-v0", Secret)
 gym.register("Fork-v0", Fork)
 gym.register("Masked-v0", Masked)
 gym.register("Restless-v0", Restless, kwargs={"length": 1000})

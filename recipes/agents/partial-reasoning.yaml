@@ -11,8 +11,8 @@ agent:
     reconstruction:
       class_path: ReconstructionObjective
       init_args: {decoder: {class_path: PatchDecoder}, weight: 30, fraction: 0.25}
-learner: {init_args: {ramp_updates: 3000}}
-training: {steps: 600_000}
+learner: {init_args: {ramp_updates: 5000}}
+training: {steps: 500_000}
 
 vectors: slots-without-pixels
 grids: slots-without-pixels

@@ -13,7 +13,7 @@ agent:
       init_args: {decoder: {class_path: PatchDecoder}, weight: 1, fraction: 0.25}
 learner:
   init_args:
-    {length: 2, burn_in: 0, n_step: 2, ramp_updates: 2500,
+    {length: 2, burn_in: 0, n_step: 2, ramp_updates: 3500,
      learning_rate: 2e-3, beta2: 0.95, weight_decay: 0.1}
 replay: {init_args: {capacity: 50_000}}
 bonus: null

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from structrl.config.classes import find_class, parameters
+from structrl.config.classes import convert, find_class, parameters
 from structrl.errors import UserError, suggestion
 from structrl.testing import checks
 
@@ -22,7 +22,8 @@ def check_class(class_path: str, kind: str, given: Mapping[str, Any]) -> bool:
     options: dict[str, Any] = {}
     if kind == "encoder":
         options = {"shape": _GRID, "symbols": (11, 6, 3) * 49} if "symbols" in required else {}
-        options |= {name: tuple(given[name]) for name in ("shape", "symbols") if name in given}
+        for name in given.keys() & {"shape", "symbols"}:
+            options[name] = convert(name, tuple[int, ...], given[name])
 
     def arguments(dim: int) -> dict[str, Any]:
         sizes = {"dim": dim, "input_dim": dim, "simulations": dim, "actions": 3, "output_dim": 5}
@@ -37,6 +38,10 @@ def check_class(class_path: str, kind: str, given: Mapping[str, Any]) -> bool:
     if missing := sorted(required - arguments(8).keys()):
         raise UserError(f"{cls.__name__} needs {missing[0]!r}. Pass --set {missing[0]}=VALUE")
 
+    for name in given.keys() - options:
+        convert(name, takes[name].annotation, given[name])
+    cls(**arguments(8))
+
     table, failures = Table("Property", "Result", title=Text(f"{class_path} as {kind}")), []
     for check in checks(kind, lambda dim: cls(**arguments(dim)), **options):
         try:
@@ -45,6 +50,9 @@ def check_class(class_path: str, kind: str, given: Mapping[str, Any]) -> bool:
         except AssertionError as error:
             failures.append(str(error))
             table.add_row(check.__name__, Text("FAIL", "bold red"))
+            if check.__name__ == "shapes":
+                table.caption = "The other properties wait on this one."
+                break
     Console().print(table)
     for failure in failures:
         print(f"\n{failure}")

@@ -5,7 +5,6 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from shlex import quote
 from typing import Any
 
 import structrl
@@ -53,7 +52,7 @@ def _parser() -> ArgumentParser:
     train.add_argument("--device", metavar="D", help="default: cpu")
 
     resume = command("resume", _resume)
-    resume.add_argument("--steps", metavar="N", type=_count, help="a new length, from the start")
+    resume.add_argument("--steps", metavar="N", type=files.parse_value, help="a new length in all")
 
     evaluate = command("eval", _evaluate)
     evaluate.add_argument("--episodes", metavar="N", type=int, default=500, help="default: 500")
@@ -138,13 +137,10 @@ def _resume(arguments: Namespace) -> None:
     _report_done(structrl.resume(arguments.run, steps=arguments.steps, allow=arguments.allow))
 
 
-def _count(text: str) -> Any:
-    value = files.parse_value(text)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _report_done(run: Path) -> None:
-    print(f"Done. To score it: structrl eval {quote(str(run))}", file=sys.stderr)
+    from structrl.runs.directory import RunDirectory
+
+    print(f"Done. To score it: {RunDirectory(run).command('eval')}", file=sys.stderr)
     print(run)
 
 

@@ -31,8 +31,8 @@ def require_at_least(least: float, /, **values: float) -> None:
 
 
 def whole(name: str, value: object, least: int) -> int:
-    """`value` as a Python int, whatever kind of integer it is."""
-    if not isinstance(value, Integral):
+    """`value` as a Python int, whatever kind of whole number it is: 1e6 is one too."""
+    if not (isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())):
         raise UserError(f"{name} must be a whole number, not {value!r}")
     require_at_least(least, **{name: int(value)})
     return int(value)

@@ -92,7 +92,8 @@ class _Part:
         self._start = None
         if isinstance(space, Discrete | MultiDiscrete):
             counts = space.n if isinstance(space, Discrete) else space.nvec
-            self.symbols = tuple(np.ravel(counts).tolist())
+            self._counts = np.ravel(counts)
+            self.symbols = tuple(self._counts.tolist())
             self._start = torch.as_tensor(space.start).long() if np.any(space.start) else None
 
     def find(self, observation: Any) -> Tensor:
@@ -116,7 +117,11 @@ class _Part:
         tensor = self.find(observation)
         tensor = tensor if self.shape else tensor[:, None]
         if self._start is not None:
-            return tensor.long() - self._start.to(tensor.device)
+            tensor = tensor.long() - self._start.to(tensor.device)
+        if self.symbols:
+            flat = tensor.flatten(1).numpy(force=True)
+            if flat.min(initial=0) < 0 or (flat >= self._counts).any():
+                raise UserError(f"an observation lies outside its space, {self.space}")
         return tensor.float() if tensor.dtype == torch.double else tensor
 
     def numbers(self, observation: Any) -> Tensor:

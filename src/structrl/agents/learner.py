@@ -86,7 +86,7 @@ class Learner(ABC):
         """The weight `[B]` of each window in the learner's own losses."""
         left = max(1 - self.updates / self.ramp_updates, 0) if self.ramp_updates else 0
         weight = torch.ones_like(batch.reward[:, 0]) if batch.weight is None else batch.weight
-        return weight * float(self.weight * 1e-4**left)
+        return weight * float(self.weight * 1e-6**left)
 
     def _objectives(
         self, names: Iterable[str], trace: Trace, batch: Batch

@@ -26,7 +26,7 @@ class MuZeroLearner(Learner):
             one observation of each window and not all, but goes stale in a large replay.
         target_every: Updates between copies of the agent to the target network, if there is one.
         weight: The weight of the simulator's losses: the paper's β.
-        ramp_updates: Updates over which that weight grows, from a ten-thousandth of itself. This
+        ramp_updates: Updates over which that weight grows, from a millionth of itself. This
             lets slots bind to objects before the simulator's far larger gradients pull at them.
         learning_rate: Adam's.
         beta2: The decay of Adam's mean squared gradient.

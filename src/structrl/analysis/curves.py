@@ -21,7 +21,8 @@ def learning_curves(task: str, agents: dict[str, list[Record]], order: list[str]
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     legend: dict[str, Any] = {}
     for agent, records in agents.items():
-        curves = [curve for record in records if len((curve := record.curve())[0])]
+        finished = [record for record in records if record.finished]
+        curves = [curve for record in finished or records if len((curve := record.curve())[0])]
         if not curves:
             continue
         # Only where every seed has got to, or the curve would jump as seeds drop out.
@@ -32,6 +33,7 @@ def learning_curves(task: str, agents: dict[str, list[Record]], order: list[str]
         turn, colour = divmod(order.index(agent), 10)
         look: Any = {"linestyle": _DASHES[turn % 4], "marker": "o" if len(grid) == 1 else ""}
         label = f"{agent} · {len(curves)} seed" + "s" * (len(curves) > 1)
+        label += " · unfinished" * (not finished)
         label += " · too few for an interval" * (low is None)
         (legend[label],) = axes.plot(grid, middle, color=f"C{colour}", **look)
         if low is not None:

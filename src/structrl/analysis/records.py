@@ -1,9 +1,9 @@
 """Finding runs, and sorting them into those that differ by their seed alone."""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,10 @@ class Record:
     scores: dict[str, Any] | None = None
     """Those of the final weights, if the run has finished and can be opened."""
 
+    @property
+    def finished(self) -> bool:
+        return bool(self.lines[-1]["step"] >= self.settings["training.steps"])
+
     def curve(self, name: str = "return") -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The steps at which a metric was logged, and its values."""
         points = [(line["step"], line[name]) for line in self.lines if line.get(name) is not None]
@@ -53,27 +57,33 @@ Groups = dict[str, dict[str, list[Record]]]
 
 def gather(paths: Iterable[Name], allow: Iterable[str], notes: list[str]) -> Groups:
     """Read every run in or under `paths`. What is left out is explained in `notes`."""
-    named = defaultdict(list)
+    records = []
     for run in _find(paths):
         try:
-            record = _read(run)
+            records.append(_read(run))
         except UserError as error:
             notes.append(f"Left out: {error}")
-        else:
-            named[record.task, record.agent].append(record)
-    if not named:
+    if not records:
         raise UserError(" ".join(["there is no run to report on.", *notes]))
-    groups: Groups = defaultdict(lambda: defaultdict(list))
-    for _, records in sorted(named.items()):
-        _tell_apart(records)
-        for record in sorted(records, key=lambda record: (record.agent, record.seed)):
-            group = groups[record.task][record.agent]
-            if group and group[-1].seed == record.seed:
-                notes.append(f"Left out: {record.run.path} has the seed of {group[-1].run.path}.")
-            else:
-                group.append(record)
-                _score(record, allow, notes)
-    return {task: dict(agents) for task, agents in groups.items()}
+    for alike in _grouped(records, "task"):
+        for record, words in zip(alike, _differences(alike, _shapes_task), strict=True):
+            record.task += words
+    for alike in _grouped(records, "task", "agent"):
+        for record, words in zip(alike, _differences(alike, _matters), strict=True):
+            record.agent += words
+    groups: Groups = {}
+    for repeats in _grouped(records, "task", "agent", "seed"):
+        record = max(repeats, key=lambda record: record.lines[-1]["step"])
+        others = (other.run.path for other in repeats if other is not record)
+        notes += [f"Left out: {path} has the seed of {record.run.path}." for path in others]
+        groups.setdefault(record.task, {}).setdefault(record.agent, []).append(record)
+        _score(record, allow, notes)
+    return groups
+
+
+def _grouped(records: list[Record], *fields: str) -> list[list[Record]]:
+    key = attrgetter(*fields)
+    return [list(group) for _, group in groupby(sorted(records, key=key), key)]
 
 
 def _find(paths: Iterable[Name]) -> list[RunDirectory]:
@@ -91,31 +101,37 @@ def _read(run: RunDirectory) -> Record:
     with reading(run.recipe):
         names = str(settings["names.agent"]), str(settings["names.task"])
         seed, _ = int(settings["training.seed"]), int(settings["training.steps"])
+    record = Record(run, *names, seed, settings, run.read_metrics())
+    if not record.lines:
+        raise UserError(f"{run.path} has logged nothing yet")
     with reading(run.metrics):
-        # A run that is under way may be in the middle of its last line.
-        lines = list(map(json.loads, run.metrics.read_text("utf-8").split("\n")[:-1]))
-        record = Record(run, *names, seed, settings, lines)
-        if not (len(record.curve("step")[0]) and np.isfinite(record.curve()).all()):
-            raise ValueError("it has no line yet, or a return that is not finite")
+        if not np.isfinite(record.curve()).all():
+            raise ValueError("it has a return that is not finite")
     return record
 
 
-def _tell_apart(records: list[Record]) -> None:
-    """Runs of one name may differ in a setting, as those of a grid do. Add it to their name."""
-    keys = sorted({key for record in records for key in record.settings} - _NO_MATTER)
+def _shapes_task(key: str) -> bool:
+    return key.startswith("task.") and key != "task.scale_rewards"
+
+
+def _matters(key: str) -> bool:
+    return key not in _NO_MATTER
+
+
+def _differences(records: list[Record], counts: Callable[[str], bool]) -> list[str]:
+    """Words for each record's name, from enough of its settings to tell unlike runs apart."""
+    keys = sorted(filter(counts, {key for record in records for key in record.settings}))
     # These go first, since a run's length or a class drags other settings along with it.
     keys.sort(key=lambda key: (key != "training.steps", not key.endswith("class_path")))
     telling: list[str] = []
 
-    def kinds(keys: list[str]) -> list[tuple[str, ...]]:
-        return sorted({tuple(repr(x.settings.get(key)) for key in keys) for x in records})
+    def kinds(keys: list[str]) -> int:
+        return len({tuple(repr(x.settings.get(key)) for key in keys) for x in records})
 
     for key in keys:
-        if len(kinds([*telling, key])) > len(kinds(telling)):
+        if kinds([*telling, key]) > kinds(telling):
             telling.append(key)
-    for record in records:
-        words = [f"{_short(key)}={record.settings.get(key)}" for key in telling]
-        record.agent = " ".join([record.agent, *words])
+    return ["".join(f" {_short(key)}={x.settings.get(key)}" for key in telling) for x in records]
 
 
 def _short(key: str) -> str:
@@ -128,4 +144,4 @@ def _score(record: Record, allow: Iterable[str], notes: list[str]) -> None:
             raise UserError("it has not finished")
         record.scores = final_scores(record.run, allow)
     except UserError as error:
-        notes.append(f"{record.run.path} has a curve, but no score: {error}")
+        notes.append(f"{record.run.path} has no score: {error}")

@@ -85,8 +85,9 @@ def _galleries(
             with torch_threads(experiment.settings.threads):
                 drawn = pictures(experiment, step)
             galleries.append((f"{record.agent} on {record.task}", record, drawn))
-        except UserError as error:
-            notes.append(f"{record.run.path} has no pictures: {error}")
+        # Anybody's task or block may fail to be drawn, and the other runs must not pay for it.
+        except Exception as error:
+            notes.append(f"{record.run.path} has no pictures: {error!r}")
     return galleries
 
 

@@ -57,14 +57,14 @@ def recovery_steps(steps: ArrayLike, returns: ArrayLike, change: int, until: flo
     """The steps from a `change` until returns are back within a tenth of what they were.
 
     That is their mean over the three lines before, and they must stay there for three lines. It is
-    infinite if that is not seen by the step `until`, and NaN if nothing came before the change.
+    infinite if that is not seen by the step `until`, and NaN if the run began at that level.
     """
     steps, returns = np.asarray(steps), np.asarray(returns, float)
     before = returns[steps <= change][-_STEADY_LINES:]
-    if not len(before):
+    if not len(before) or (level := before.mean() - abs(before.mean()) / 10) <= returns[0]:
         return np.nan
     after = (steps > change) & (steps <= until)
-    back = returns[after] >= before.mean() - abs(before.mean()) / 10
+    back = returns[after] >= level
     for line, step in enumerate(steps[after]):
         if back[line : line + _STEADY_LINES].sum() == _STEADY_LINES:
             return float(step - change)

@@ -78,7 +78,8 @@ def tables(groups: Groups) -> list[Table]:
             "recovery",
             "Time to recover",
             "The median steps from a change until the training return is back within a tenth of "
-            "what it was, and stays there for three lines. ∞ is not before the next change or end.",
+            "what it was, and stays there for three lines. ∞ is not before the next change or end. "
+            "Seeds that had learned nothing are left out.",
             ("Task", "Agent", "Change at", "Seeds", "Recovered", "Steps"),
             list(_recovery(groups)),
         ),

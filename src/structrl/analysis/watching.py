@@ -46,7 +46,8 @@ def watch(agent: Agent, task: Task, pixels: bool, seed: int = 0) -> Watched:
         game = Playthrough(envs, seed)
         while True:
             packed.append(game.packed())
-            frames += (envs.render() or ()) if renders else ()
+            with suppress(NotImplementedError):
+                frames += (envs.render() or ()) if renders else ()
             if not game.playing[0] or len(packed) > MAX_STEPS:
                 break
             action, carry = agent.act(

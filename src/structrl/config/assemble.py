@@ -93,7 +93,7 @@ class Assembly:
         for name, spec in specs.items():
             if spec is not None:
                 key = ("agent", "objectives", name)
-                if "." in name or hasattr(nn.ModuleDict(), name):
+                if not isinstance(name, str) or "." in name or hasattr(nn.ModuleDict(), name):
                     raise self.recipe.error(key, "torch allows no module that name")
                 objectives[name], self.written["objectives"][name] = build_block(
                     self.recipe, key, spec, protocols.Objective, **sizes

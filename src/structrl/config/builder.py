@@ -1,6 +1,7 @@
 """Building one object from its place in a recipe."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from inspect import isclass
 from typing import Any, TypeVar, get_origin
 
@@ -8,6 +9,7 @@ from torch import nn
 
 from structrl import protocols
 from structrl.config.classes import alternatives, convert, find_class, parameters
+from structrl.config.files import plain
 from structrl.config.recipe import Key, Recipe, RecipeError
 from structrl.errors import UserError, suggestion
 
@@ -78,10 +80,13 @@ def _construct(
         if name not in given or given[name] is parameter.default is None:
             if parameter.default is parameter.empty:
                 raise Misfit(recipe.error(key, f"{cls.__name__} needs the argument {name!r}"))
-            if isinstance(parameter.default, int | float | str | None):
-                written[name] = parameter.default
-            elif parameter.default == ():
-                written[name] = []
+            # Only a default that would be read back as it is may be written out.
+            with suppress(UserError):
+                stated, default = plain(parameter.default), parameter.default
+                if default is None or repr(convert(name, parameter.annotation, stated)) == repr(
+                    default
+                ):
+                    written[name] = stated
         elif (kind := _block_kind(parameter.annotation)) and given[name] is not None:
             sizes = known | getattr(cls, "inner_sizes", dict)(known)
             arguments[name], written[name] = build_block(

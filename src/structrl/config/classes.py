@@ -13,6 +13,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from jsonargparse import ArgumentParser
 
 from structrl.catalog import BLOCKS, PACKAGE_OF
+from structrl.config.recipe import flatten
 from structrl.errors import UserError, suggestion
 
 # What any run may name. Other parts of these packages download, or compile text.
@@ -47,11 +48,23 @@ def require_trusted(module: str, trusted: Collection[str] | None) -> None:
         return
     if "__main__" in module.split("."):
         raise UserError(f"{module} is a script, and no run may import one. Move the class")
-    if not any(f"{module}.".startswith(f"{name}.") for name in (*trusted, *_ALWAYS_TRUSTED)):
+    if not _is_within(module, (*trusted, *_ALWAYS_TRUSTED)):
         raise UserError(
             f"this run names the module {module!r}, and importing it runs its code. If you trust "
             f"it, pass --allow {module} (allow=[{module!r}] in Python) or list it in STRUCTRL_ALLOW"
         )
+
+
+def foreign_modules(recipe: dict[str, Any]) -> list[str]:
+    """Those of its blocks and its task that must be allowed before a run of it opens."""
+    values = flatten(recipe)
+    named = {str(x).rpartition(".")[0] for key, x in values.items() if key.endswith(".class_path")}
+    named.add(values["task.id"].rpartition(":")[0])
+    return sorted(module for module in named if module and not _is_within(module, _ALWAYS_TRUSTED))
+
+
+def _is_within(module: str, packages: Collection[str]) -> bool:
+    return any(f"{module}.".startswith(f"{name}.") for name in packages)
 
 
 def import_named(module: str, trusted: Collection[str] | None) -> ModuleType:
@@ -99,6 +112,8 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
         elif value is None:
             if option is NoneType:
                 return None
+        elif type(value) is option and option in (bool, int, float, str):
+            return value
         elif option is not NoneType and _is_plain(option):
             # 1e6 is a count too.
             counts = option is int and isinstance(value, float) and value.is_integer()

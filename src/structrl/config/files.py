@@ -1,6 +1,8 @@
 """Finding recipe files and reading them."""
 
-from os import PathLike
+from datetime import date
+from enum import Enum
+from os import PathLike, fspath
 from pathlib import Path
 from reprlib import repr as brief
 from typing import Any, Literal, TypeAlias
@@ -47,6 +49,23 @@ def read(path: Path) -> dict[str, Any]:
 def parse_value(text: str) -> Any:
     """Read a value from the command line as a recipe would have it."""
     return _parse(text, f"the value {brief(text)}")
+
+
+def plain(value: Any) -> Any:
+    """A Python value as a recipe's file would hold it."""
+    if isinstance(value, Enum):
+        return value.name
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if not isinstance(value, int | float | str | date | None):
+        raise UserError(f"a recipe holds only data, not {brief(value)}")
+    return value
 
 
 def dump(recipe: dict[str, Any]) -> str:

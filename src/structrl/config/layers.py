@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-import numpy as np
 
 from structrl.config import files
 from structrl.config.builder import build_section
@@ -43,7 +42,7 @@ def compose(
     if paper and not any(layer.condition == PAPER for layer in stack):
         raise UserError(f"none of these recipes has a {PAPER!r} section to switch on")
     for dotted, value in overrides.items():
-        for name in reversed(dotted.split(".")):
+        for name in reversed(str(dotted).split(".")):
             value = {name: value}
         stack.append(Layer(f"--{dotted}", value))
     conditions: set[str | None] = {None, PAPER} if paper else {None}
@@ -121,8 +120,8 @@ def _read(path: Path, children: tuple[Path, ...] = ()) -> Iterator[Layer]:
 def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: str) -> None:
     name, old = key[-1], into.get(key[-1])
     recipe.sources[key] = source
-    if isinstance(value, np.generic):
-        value = value.item()
+    with recipe.blame(key):
+        value = value if isinstance(value, dict) else files.plain(value)
     takes_block = (
         key[:-1] in (("agent",), ("agent", "objectives")) or key == ("bonus",) or _is_block(old)
     )
@@ -130,7 +129,9 @@ def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: s
         value = {"class_path": value}
     # Objectives have names of the user's choice, so nothing later would notice this slip.
     if key[:-1] == ("agent", "objectives") and name not in into and not _is_block(value):
-        raise recipe.error(key, f"no such objective, and no class_path. {suggestion(name, into)}")
+        raise recipe.error(
+            key, f"no such objective, and no class_path. {suggestion(str(name), into)}"
+        )
     if not isinstance(value, dict):
         into[name] = value
         return
@@ -143,7 +144,7 @@ def _merge(recipe: Recipe, into: dict[str, Any], key: Key, value: Any, source: s
                 taken = parameters(find_class(value["class_path"]))
             old["init_args"] = {k: v for k, v in old.get("init_args", {}).items() if k in taken}
     for inner, item in value.items():
-        _merge(recipe, old, (*key, str(inner)), item, source)
+        _merge(recipe, old, (*key, inner), item, source)
 
 
 def _is_block(value: Any) -> bool:

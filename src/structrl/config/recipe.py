@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from structrl.errors import UserError
 
-Key: TypeAlias = tuple[str, ...]
+Key: TypeAlias = tuple[Any, ...]
 
 FORMAT = 1
 """The version of the run directory, which its recipe states."""
@@ -45,7 +45,7 @@ class Recipe:
         """Describe a `problem` at `key`, naming the layer that set `key + cause`."""
         full = key + cause
         setters = (self.sources.get(full[:depth]) for depth in range(len(full), -1, -1))
-        place = ".".join(name for name in key if name != "init_args")
+        place = ".".join(str(name) for name in key if name != "init_args")
         return RecipeError(
             ": ".join(filter(None, [next(filter(None, setters), ""), place, problem]))
         )

@@ -63,7 +63,7 @@ def plan(path: Path) -> dict[Path, dict[str, Any]]:
         settings = experiment.settings
         experiment.settings = replace(settings, device="cpu")
         build_learning(recipe, experiment)
-        varied = [f"{key}={value}" for key, value in point.items() if len(sweep.grid[key]) > 1]
+        varied = [f"{key}={value}" for key, value in point.items()]
         folder = Path(*map(_folder_name, [agent, task, *varied]))
         for seed in sweep.seeds:
             with recipe.blame(("seeds",)):

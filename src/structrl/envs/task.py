@@ -104,7 +104,8 @@ def register(task_id: str) -> None:
 
 def _adapt(env: gym.Env[Any, Any]) -> Any:
     space = env.observation_space
-    if isinstance(space, gym.spaces.Dict) and {"image", "mission"} <= space.keys():
+    mission = space.get("mission") if isinstance(space, gym.spaces.Dict) else None
+    if type(mission).__module__.startswith("minigrid."):
         from structrl.envs.minigrid import View
 
         return View(env)

@@ -1,6 +1,7 @@
 """The files of a run."""
 
 import json
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -15,10 +16,19 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from structrl.config import files
+from structrl.config.classes import foreign_modules
 from structrl.config.recipe import FORMAT, require_format
 from structrl.errors import UserError
 from structrl.runs.checkpoint import Checkpoint
-from structrl.runs.storage import PARTIAL, reading, write, writing
+from structrl.runs.storage import (
+    PARTIAL,
+    host_copy,
+    put_together,
+    reading,
+    take_apart,
+    write,
+    writing,
+)
 
 
 class RunDirectory:
@@ -79,17 +89,27 @@ class RunDirectory:
         require_format(recipe.pop("format", None), self.recipe)
         return recipe
 
+    def command(self, verb: str) -> str:
+        """What to type to open this run, which its user trusts."""
+        allow = (f"--allow={module}" for module in foreign_modules(self.read_recipe()))
+        return shlex.join(["structrl", verb, str(self.path), *allow])
+
     def log(self, line: str) -> None:
         with writing(self.metrics), self.metrics.open("ab") as file:
             file.write(line.encode())
 
+    def read_metrics(self) -> list[dict[str, Any]]:
+        with reading(self.metrics):
+            # A run that is under way may be in the middle of its last line.
+            lines = map(json.loads, self.metrics.read_text("utf-8").split("\n")[:-1])
+            return [line | {"step": int(line["step"])} for line in lines]
+
     def save_weights(self, agent: nn.Module, step: int) -> None:
-        weights = {
-            name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
-            for name, tensor in agent.state_dict().items()
-        }
+        state = agent.state_dict()
+        weights = {name: host_copy(x) for name, x in state.items() if isinstance(x, Tensor)}
+        extra = take_apart({name: x for name, x in state.items() if name not in weights}, weights)
         # One key, since several would be written in a random order.
-        about = json.dumps({"step": step, "crc32": _checksum(weights)})
+        about = json.dumps({"step": step, "crc32": _checksum(weights), "extra": json.dumps(extra)})
         write(self.weights, save(weights, {"structrl": about}))
 
     def describe_weights(self) -> dict[str, int]:
@@ -101,10 +121,11 @@ class RunDirectory:
         """Load the latest weights into `agent`, and return the step at which they were saved."""
         with reading(self.weights):
             with safe_open(self.weights, "pt") as file:
-                about = _about(file)
+                about, extra = _about(file), json.loads(file.metadata()["structrl"])["extra"]
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if about["crc32"] != _checksum(weights):
                 raise ValueError("its checksum is wrong")
+            weights |= put_together(extra, weights)
         try:
             agent.load_state_dict(weights)
         except RuntimeError as error:

@@ -1,9 +1,9 @@
 """One run of a sweep, from wherever it stands to its final scores."""
 
-import json
 import sys
 from typing import Any
 
+from structrl.config import files
 from structrl.config.experiment import build_experiment
 from structrl.config.recipe import Recipe
 from structrl.errors import UserError
@@ -20,6 +20,7 @@ def complete(folder: str, resolved: dict[str, Any]) -> None:
     """The sweep's own recipe is trusted, and the folder's has been found equal to it."""
     run, recipe = RunDirectory(folder, _PATIENCE_SECONDS), Recipe(resolved)
     if run.recipe.exists():
+        run.read_recipe()
         with run.locked():
             go_on(run, recipe, steps=None, progress=False)
     else:
@@ -29,6 +30,6 @@ def complete(folder: str, resolved: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     try:
-        complete(sys.argv[1], json.load(sys.stdin))
+        complete(sys.argv[1], files.parse_value(sys.stdin.buffer.read().decode()))
     except UserError as error:
         sys.exit(str(error))

@@ -8,6 +8,7 @@ from structrl.errors import UserError, whole
 from structrl.runs.directory import RunDirectory
 from structrl.runs.opening import stored_recipe
 from structrl.runs.running import log, prepared
+from structrl.training import Settings
 
 
 def resume(
@@ -33,9 +34,7 @@ def resume(
 
 def go_on(run: RunDirectory, recipe: Recipe, steps: int | None, progress: bool) -> None:
     experiment = build_experiment(recipe)
-    # Weights are written after the checkpoint, so with neither the run has yet to reach one.
-    saved = run.checkpoint.state.exists() or run.weights.exists()
-    state = run.checkpoint.load() if saved else None
+    state = run.checkpoint.load() if _has_saved(run, experiment.settings) else None
     step, settings = state["trainer"]["step"] if state else 0, experiment.settings
     if extends := steps not in (None, settings.steps):
         settings.steps = experiment.resolved["training"]["steps"] = whole("steps", steps, 1)
@@ -45,8 +44,18 @@ def go_on(run: RunDirectory, recipe: Recipe, steps: int | None, progress: bool) 
         restored = state is None or running.restore(run, state)
         if step >= settings.steps:
             log.warning("%s has finished. To extend it, ask for more steps", run.path)
+        elif state is None:
+            log.warning("%s had reached no checkpoint, so it starts from step 0", run.path)
         elif not restored:
             log.warning("the task's state cannot be restored, so new episodes start")
         if extends:
             run.write_recipe(experiment.resolved)
         running.finish(run, progress)
+
+
+def _has_saved(run: RunDirectory, settings: Settings) -> bool:
+    """A checkpoint is written before its weights and its line of metrics."""
+    first = min(settings.checkpoint_every, settings.steps, settings.eval_every or settings.steps)
+    if run.checkpoint.state.exists() or run.weights.exists():
+        return True
+    return run.metrics.exists() and any(line["step"] >= first for line in run.read_metrics())

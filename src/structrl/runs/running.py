@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from shlex import quote
 from time import perf_counter
 from typing import Any
 
@@ -17,7 +16,7 @@ from structrl.runs.directory import RunDirectory
 from structrl.runs.opening import evaluate_experiment, torch_threads
 from structrl.runs.progress import Show, progress_bar
 from structrl.runs.signals import deferred_signals
-from structrl.runs.storage import write
+from structrl.runs.storage import take_apart, write
 from structrl.training import Trainer, generators
 
 log = logging.getLogger("structrl")
@@ -30,15 +29,19 @@ class Running:
         self.experiment, self.trainer, self.settings = experiment, trainer, experiment.settings
         self._seconds = 0.0
         self._lines: list[str] = []
+        self._pending: dict[str, Any] | None = None
+        """A line that is logged only after the checkpoint, since its evaluation may fail."""
 
     def restore(self, run: RunDirectory, state: dict[str, Any]) -> bool:
         """Go back to the checkpoint's `state`. Return whether its episodes go on too."""
-        run.checkpoint.fill(self.trainer.replay)
         try:
+            run.checkpoint.fill(self.trainer.replay)
             restored = self.trainer.load_state_dict(state["trainer"])
+        except UserError:
+            raise
         except (LookupError, RuntimeError, TypeError, ValueError) as error:
             raise UserError(f"{run.checkpoint.state} does not fit {run.recipe}: {error}") from error
-        self._seconds, self._lines = state["seconds"], state["metrics"]
+        self._seconds, self._lines, self._pending = state["progress"]
         run.save_weights(self.experiment.agent, self.trainer.step)
         return restored
 
@@ -49,25 +52,32 @@ class Running:
         boards = board(run.path / "tensorboard", self._lines)
         with (
             boards if self.settings.tensorboard else nullcontext(lambda line: None) as self._chart,
-            deferred_signals() as signals,
             progress_bar(self.trainer.step, self.settings.steps, progress) as show,
         ):
-            while self.trainer.step < self.settings.steps:
-                before = self.trainer.step
-                try:
-                    self._advance(run, show)
-                    stopping = bool(signals)
-                    if stopping or self._due(self.settings.checkpoint_every, before):
-                        self._save(run)
-                except UserError as error:
-                    intact = " The last checkpoint is intact." * run.checkpoint.state.exists()
-                    problem = f"training failed at step {before:,}: {error}.{intact}"
-                    raise UserError(problem) from error
-                if stopping:
-                    log.warning("Saved. To go on: structrl resume %s", quote(str(run.path)))
-                    break
+            try:
+                self._log(run, show)
+                while self.trainer.step < self.settings.steps:
+                    with deferred_signals() as signals:
+                        self._train_to_a_checkpoint(run, show, signals)
+                    self._log(run, show)
+            except UserError as error:
+                intact = " The last checkpoint is intact." * run.checkpoint.state.exists()
+                problem = f"training failed at step {self.trainer.step:,}: {error}.{intact}"
+                raise UserError(problem) from error
 
-    def _advance(self, run: RunDirectory, show: Show) -> None:
+    def _train_to_a_checkpoint(self, run: RunDirectory, show: Show, signals: list[int]) -> None:
+        intervals = self.settings.checkpoint_every, self.settings.eval_every
+        while True:
+            before = self.trainer.step
+            self._advance()
+            if signals or any(self._due(every, before) for every in intervals):
+                break
+            self._log(run, show)
+        self._save(run)
+        if signals:
+            log.warning("Saved. To go on: %s", run.command("resume"))
+
+    def _advance(self) -> None:
         settings, trainer = self.settings, self.trainer
         before, started = trainer.step, perf_counter()
         trainer.advance()
@@ -75,21 +85,23 @@ class Running:
         if changes:
             trainer.switch(_envs(self.experiment, trainer.step))
         self._seconds += perf_counter() - started
-        line: dict[str, Any] | None = None
         intervals = settings.log_every, settings.eval_every, settings.checkpoint_every
         if changes or any(self._due(every, before) for every in intervals):
-            line = trainer.metrics() | {"seconds": round(self._seconds, 3)}
-            if changes:
-                line["changes"] = changes
-            if self._due(settings.eval_every, before):
-                result = evaluate_experiment(
-                    self.experiment, trainer.step, settings.eval_episodes, "test", seed=0
-                )
-                line |= {f"test_{name}": value for name, value in result._asdict().items()}
-            self._lines.append(json.dumps(line) + "\n")
+            line: dict[str, Any] = trainer.metrics() | {"seconds": round(self._seconds, 3)}
+            line |= {"changes": changes} if changes else {}
+            self._pending = {"line": line, "evaluate": self._due(settings.eval_every, before)}
+
+    def _log(self, run: RunDirectory, show: Show) -> None:
+        pending, self._pending, step = self._pending, None, self.trainer.step
+        if pending is not None:
+            if pending["evaluate"]:
+                episodes = self.settings.eval_episodes
+                result = evaluate_experiment(self.experiment, step, episodes, "test", seed=0)
+                pending["line"] |= {f"test_{name}": x for name, x in result._asdict().items()}
+            self._lines.append(json.dumps(pending["line"]) + "\n")
             run.log(self._lines[-1])
             self._chart(self._lines[-1])
-        show(trainer.step, line)
+        show(step, pending and pending["line"])
 
     def _due(self, every: int | None, before: int) -> bool:
         step = self.trainer.step
@@ -101,7 +113,7 @@ class Running:
         for name, weight in agent.named_parameters():
             if not weight.isfinite().all():
                 raise UserError(f"the weight {name} is not finite, and so would be the next loss")
-        state = {"seconds": self._seconds, "metrics": self._lines}
+        state = {"progress": [self._seconds, self._lines, self._pending]}
         run.checkpoint.save(state | {"trainer": self.trainer.state_dict()}, self.trainer.replay)
         run.save_weights(agent, self.trainer.step)
 
@@ -116,6 +128,8 @@ def prepared(recipe: Recipe, experiment: Experiment, step: int = 0) -> Iterator[
     with torch_threads(settings.threads), generators.seeded(settings.seed):
         envs = _envs(experiment, step)
         with closing(Trainer(learner, replay, envs, settings, bonus, scale_rewards)) as trainer:
+            # A state that cannot be saved is refused now, and not at the first checkpoint.
+            take_apart(trainer.state_dict(), {})
             yield Running(experiment, trainer)
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from math import isfinite
 from typing import Any
 
 from structrl.envs.task import Split
@@ -16,7 +17,11 @@ def stored_scores(run: RunDirectory) -> dict[str, Any] | None:
     """Those of the present weights, if there are any."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         scores: dict[str, Any] = json.loads(run.scores.read_bytes())
-        if scores["weights"] == run.describe_weights():
+        returns = [
+            scores["test"]["mean_return"],
+            scores.get("train", scores["test"])["mean_return"],
+        ]
+        if scores["weights"] == run.describe_weights() and all(map(isfinite, returns)):
             return scores
     return None
 

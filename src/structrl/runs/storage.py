@@ -59,38 +59,44 @@ def write(path: Path, content: bytes) -> None:
             os.close(folder)
 
 
+def take_apart(state: Any, found: dict[str, Tensor]) -> Any:
+    """Outline mappings and lists of tensors, arrays and scalars for JSON. Tensors go in `found`."""
+    if isinstance(state, Tensor | np.ndarray):
+        found[name := str(len(found))] = host_copy(torch.as_tensor(state))
+        return {"tensor": name}
+    if isinstance(state, Mapping):
+        return {"items": [[key, take_apart(value, found)] for key, value in state.items()]}
+    if isinstance(state, list | tuple):
+        return [take_apart(part, found) for part in state]
+    if isinstance(state, np.generic):
+        return state.item()
+    if not isinstance(state, int | float | str | None):
+        raise UserError(f"a checkpoint holds only data, and cannot hold {type(state).__name__}")
+    return state
+
+
+def put_together(outline: str | bytes, found: dict[str, Tensor]) -> Any:
+    """What was taken apart, with tensors for its arrays and lists for its tuples."""
+
+    def fill(part: dict[str, Any]) -> Any:
+        return found.pop(part["tensor"]).clone() if "tensor" in part else dict(part["items"])
+
+    return json.loads(outline, object_hook=fill)
+
+
+def host_copy(tensor: Tensor) -> Tensor:
+    return tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+
+
 def write_state(path: Path, state: Any) -> None:
-    """Store mappings and lists of tensors, arrays and JSON's scalars: safetensors under zstd."""
+    """Store it as safetensors under zstd, whose checksum then guards it."""
     found: dict[str, Tensor] = {}
-
-    def outline(part: Any) -> Any:
-        if isinstance(part, Tensor | np.ndarray):
-            tensor = torch.as_tensor(part).detach()
-            found[name := str(len(found))] = tensor.to(
-                "cpu", copy=True, memory_format=torch.contiguous_format
-            )
-            return {"tensor": name}
-        if isinstance(part, Mapping):
-            return {"items": [[key, outline(value)] for key, value in part.items()]}
-        if isinstance(part, list | tuple):
-            return list(map(outline, part))
-        if isinstance(part, np.generic):
-            return part.item()
-        if not isinstance(part, int | float | str | None):
-            raise UserError(f"a checkpoint holds only data, and cannot hold {type(part).__name__}")
-        return part
-
-    text = bytearray(json.dumps(outline(state)).encode())
+    text = bytearray(json.dumps(take_apart(state, found)).encode())
     content = save(found | {"outline": torch.frombuffer(text, dtype=torch.uint8)})
     write(path, zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content))
 
 
 def read_state(path: Path) -> Any:
-    """What `write_state` stored, with tensors for its arrays and lists for its tuples."""
-
-    def fill(part: dict[str, Any]) -> Any:
-        return found[part["tensor"]].clone() if "tensor" in part else dict(part["items"])
-
     with reading(path):
         found = load(zstandard.decompress(path.read_bytes()))
-        return json.loads(found["outline"].numpy().tobytes(), object_hook=fill)
+        return put_together(found["outline"].numpy().tobytes(), found)

@@ -1,5 +1,6 @@
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich.console import Console
 
@@ -44,6 +45,8 @@ def sweep(
     workers = None if workers is None else whole("workers", workers, 1)
     folder = Path("runs", path.stem) if out is None else Path(out).expanduser()
     runs = {folder / name: recipe for name, recipe in plan(path).items()}
+    for run, recipe in runs.items():
+        _require_same(RunDirectory(run), recipe)
     jobs = {run: recipe for run, recipe in runs.items() if not _is_done(RunDirectory(run), recipe)}
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -62,12 +65,15 @@ def sweep(
     return Swept(folder, failures)
 
 
-def _is_done(run: RunDirectory, recipe: dict[str, object]) -> bool:
-    if not run.recipe.exists():
-        run.require_empty()
-        return False
-    wanted, found = flatten(recipe), flatten(run.read_recipe())
+def _require_same(run: RunDirectory, recipe: dict[str, Any]) -> None:
+    # A recipe that cannot be read fails its own run, and no other.
+    wanted = found = flatten(recipe)
+    with suppress(UserError):
+        found = flatten(run.read_recipe())
     if changed := sorted(key for key in wanted | found if wanted.get(key) != found.get(key)):
         raise UserError(f"{run.path} was run with another {changed[0]}. Choose a new --out")
+
+
+def _is_done(run: RunDirectory, recipe: dict[str, Any]) -> bool:
     scores = stored_scores(run)
-    return scores is not None and scores["weights"]["step"] >= wanted["training.steps"]
+    return scores is not None and scores["weights"]["step"] >= recipe["training"]["steps"]

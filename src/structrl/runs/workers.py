@@ -1,6 +1,5 @@
 """Where a sweep's runs are carried out. Each yields a run's folder, and its failure or `None`."""
 
-import json
 import logging
 import os
 import subprocess
@@ -11,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from structrl.config import files
 from structrl.errors import UserError
 from structrl.machine import cores
 from structrl.runs.signals import deferred_signals
@@ -32,7 +32,7 @@ def on_this_machine(jobs: Jobs, workers: int | None) -> Outcomes:
             while not signals:
                 for folder in islice(waiting, workers - len(running)):
                     process = _launch(folder, threads)
-                    running[readers.submit(process.communicate, json.dumps(jobs[folder]))] = (
+                    running[readers.submit(process.communicate, files.dump(jobs[folder]))] = (
                         folder,
                         process,
                     )
@@ -71,7 +71,7 @@ def on_ray(jobs: Jobs, address: str) -> Outcomes:
             try:
                 yield running[done], ray.get(done)
             except ray.exceptions.RayError as error:
-                yield running[done], _failure(1, str(error))
+                yield running[done], str(error)
             del running[done]
     finally:
         ray.shutdown()
@@ -97,7 +97,7 @@ def _launch(folder: Path, threads: int) -> "subprocess.Popen[str]":
         [sys.executable, "-P", "-m", "structrl.runs.job", folder],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        text=True,
+        encoding="utf-8",
         errors="replace",
         env=os.environ | limits,
     )
@@ -106,4 +106,4 @@ def _launch(folder: Path, threads: int) -> "subprocess.Popen[str]":
 def _failure(status: int, errors: str) -> str | None:
     if status < 0:
         return f"it was killed by signal {-status}"
-    return (errors.strip().splitlines() or [f"exit status {status}"])[-1] if status else None
+    return errors.strip() or f"exit status {status}" if status else None

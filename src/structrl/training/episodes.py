@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from structrl.envs.task import Envs
 from structrl.errors import UserError
 from structrl.spaces import Spaces
+from structrl.training import generators
 
 _PROGRESS = ("reward", "playing", "steps", "_totals", "legal")
 
@@ -78,7 +79,11 @@ class Playthrough:
             setattr(self, name, state[name].numpy())
         if state["envs"] is None or not hasattr(self.envs, "load_state_dict"):
             return False
+        before = generators.fingerprint()
         self.observation = self.envs.load_state_dict(state["envs"])
+        # What an episode drew from a global generator is gone, even if it does not show.
+        if self.observation is None or generators.fingerprint() != before:
+            return False
         return torch.equal(self.spaces.pack(self.observation), state["observation"])
 
     def _legal(self, info: dict[str, Any]) -> NDArray[np.bool_]:

@@ -18,6 +18,12 @@ def capture() -> dict[str, Any]:
     return state | ({"cuda": torch.cuda.get_rng_state_all()} if torch.cuda.is_initialized() else {})
 
 
+def fingerprint() -> object:
+    """Differs after any draw on the CPU."""
+    twister: Any = np.random.get_state()
+    return random.getstate(), twister[1].tobytes(), twister[2:], torch.get_rng_state().tolist()
+
+
 def restore(state: dict[str, Any]) -> None:
     version, words, gauss = state["python"]
     random.setstate((version, tuple(words), gauss))
