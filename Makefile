@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 TIMINGS := --benchmark-columns=min,median,rounds --benchmark-time-unit=ms
 
 .PHONY: demo test test-system docs lint bench test-gpu bench-gpu
@@ -9,11 +10,11 @@ demo: .venv/.installed
 		&& $(BIN)/structrl eval "$$run" && $(BIN)/structrl report "$$run"
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'not system'
+	$(PYTEST) -m 'not system'
 
-# These need Chromium and iproute2.
+# The slow tests. They need Chromium and iproute2.
 test-system: docs
-	$(BIN)/pytest -m system
+	$(PYTEST) -m system
 
 docs: .venv/.installed-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" zensical build --clean --strict

@@ -59,6 +59,11 @@ def test_gumbel(benchmark, name, size):
     time(benchmark, name, size, "tiny", kind="gumbel")
 
 
+@each("size", [(200, 50, 18), (2000, 50, 18), (200, 500, 18)])
+def test_scaling(benchmark, size):
+    time(benchmark, "structrl", size, "tiny")
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @each("name", ["structrl", "mctx"])
 @each("model", ["tiny", "convolutional"])

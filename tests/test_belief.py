@@ -209,6 +209,7 @@ def test_a_time_limit_is_not_taken_for_the_end(workdir, terminates, low, high):
 @pytest.mark.parametrize(
     ("belief", "low", "high"), [("BeliefLSTM", 0.95, 1), ("Memoryless", 0.15, 0.35)]
 )
+@pytest.mark.system
 def test_r2d2_recalls_a_cue_only_with_its_memory(workdir, belief, low, high):
     run = s.train("r2d2", "Cues-v0", steps=100_000, overrides={"agent.belief": belief})
     assert low <= s.evaluate(run).success_rate <= high

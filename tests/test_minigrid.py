@@ -172,7 +172,11 @@ def test_no_window_spans_a_change():
         ("muzero", VECTORS | {"learner": "R2D2Learner"}, "Try MuZeroLearner"),
         ("min-ais", {"learner.second_phase": ["rewards"]}, "Did you mean 'reward'"),
         ("graph-op", {"agent.objectives.observation.predictor.layer": "os.system"}, "geometric's"),
-        ("graph-op", {"agent.objectives.observation.predictor.layer": {"a": 1}}, "must be a name"),
+        (
+            "graph-op",
+            {"agent.objectives.observation.predictor.layer": {"a": 1}},
+            "layer must be str",
+        ),
     ],
 )
 def test_a_mistake_stops_the_run_before_it_starts(workdir, agent, overrides, message):

@@ -21,7 +21,7 @@ CLEAN = "extends: muzero\n# Größe\ntraining:\n  steps: 1000000\n"
 
 def composed(content, name="my.yaml"):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return compose(name, "dynobs-pass").data
+    return compose(name, "dynobs-pass").data | {"names": None}
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_an_empty_layer_changes_nothing_and_a_path_may_hold_any_letters(workdir)
     Path("leer ä.yaml").write_text("# Nothing yet.\n")
     plain = structrl.train("muzero", "CartPole-v1", overrides=QUICK)
     run = structrl.train("muzero", "CartPole-v1", "leer ä.yaml", out="größe/运行", overrides=QUICK)
-    assert (run / "recipe.yaml").read_text() == (plain / "recipe.yaml").read_text()
+    assert (run / "agent.safetensors").read_bytes() == (plain / "agent.safetensors").read_bytes()
     assert structrl.evaluate(structrl.resume(run, steps=80), episodes=1).episodes == 1
 
 

@@ -169,9 +169,13 @@ def test_every_public_name_is_in_its_package_and_at_the_top():
     for name, package in PACKAGE_OF.items():
         assert getattr(structrl, name) is getattr(sys.modules[f"structrl.{package}"], name)
     for package in set(PACKAGE_OF.values()) - {"analysis"}:
-        assert set(sys.modules[f"structrl.{package}"].__all__) - {"Forest", "Sample", "Step"} <= {
-            *PACKAGE_OF
-        }
+        assert set(sys.modules[f"structrl.{package}"].__all__) - {
+            "Agent",
+            "Learner",
+            "Forest",
+            "Sample",
+            "Step",
+        } <= {*PACKAGE_OF}
 
 
 def test_listing_imports_no_torch():

@@ -92,6 +92,7 @@ def test_a_resumed_run_ends_as_one_that_was_left_alone(workdir, monkeypatch, age
     assert outcome(structrl.resume("run")) == outcome(alone)
 
 
+@pytest.mark.system
 def test_sigkill_at_random_moments_and_during_checkpoints_loses_nothing():
     script = Path(__file__).parents[1] / "benchmarks" / "kills.py"
     result = subprocess.run([sys.executable, script, "4"], stdout=subprocess.PIPE, check=True)

@@ -133,3 +133,12 @@ def test_a_task_with_no_time_limit_is_given_one(workdir, monkeypatch):
     monkeypatch.setattr("structrl.envs.task.TIME_LIMIT", 7)
     run = structrl.train("r2d2", "Restless-v0", overrides=QUICK)
     assert structrl.evaluate(run, episodes=1).mean_return == 7
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("agent", ["muzero", "r2d2"])
+@pytest.mark.parametrize(("terminates", "reward"), [(False, 1), (True, 3)])
+def test_the_default_agents_tell_a_time_limit_from_the_end(workdir, agent, terminates, reward):
+    task = {"task.kwargs.terminates": terminates}
+    run = structrl.train(agent, "Fork-v0", steps=20_000, overrides=task)
+    assert structrl.evaluate(run, episodes=3).mean_return == reward

@@ -30,7 +30,7 @@ PLACES = {
 }
 PREDICTING = {"class_path": "LatentObjective", "predictor": "MLPPredictor"}
 BESIDE = {
-    "CellEncoder": {"agent.objectives.reconstruction": None},
+    "CellEncoder": {"learner.n_step": 2},
     "ActionValues": {"agent.search": "Greedy"},
 }
 ONE_UPDATE = {"training.envs": 2, "training.batch_size": 2, "training.steps_per_update": 20}
@@ -68,8 +68,8 @@ def test_no_block_is_left_out():
     [
         ("muzero", {"agent.simulator": "ActionValues"}, "MCTS does not fit ActionValues"),
         ("r2d2", {"agent.encoder": "CellEncoder"}, "CellEncoder.*DynObs-Pass"),
-        ("r2d2", {"agent.filter": "BeliefGRU"}, "BeliefGRU.*MLPEncoder"),
-        ("r2d2", {"agent.filter": "SlotAttention"}, "SlotAttention does not fit MLPEncoder"),
+        ("r2d2", {"agent.filter": "BeliefGRU"}, "BeliefGRU.*ResidualEncoder"),
+        ("r2d2", {"agent.filter": "SlotAttention"}, "SlotAttention does not fit ResidualEncoder"),
     ],
 )
 def test_blocks_that_do_not_fit_are_refused_by_name_before_any_work(

@@ -59,6 +59,7 @@ def results(folder):
     }
 
 
+@pytest.mark.system
 def test_a_failure_stops_no_other_run_and_a_second_sweep_does_only_what_is_left(
     workdir, capsys, monkeypatch
 ):

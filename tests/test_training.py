@@ -84,6 +84,7 @@ def test_ari_counts_only_the_foreground(guess, score):
     assert foreground_ari(truth, np.array(guess)) == pytest.approx(score)
 
 
+@pytest.mark.system
 def test_slots_bind_to_the_objects_of_frames_that_they_never_saw():
     recipe = compose("partial-reasoning", "dynobs-pass")
     experiment = build_experiment(recipe)

@@ -104,8 +104,8 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
     """
     if annotation in (inspect.Parameter.empty, Any, object) or isinstance(annotation, str):
         return value
-    wrong = UserError(f"{name} must be {inspect.formatannotation(annotation)}, not {value!r}")
-    for option in alternatives(annotation):
+    options = [x for x in alternatives(annotation) if _is_plain(x) or _holds_anything(x)]
+    for option in options:
         if _holds_anything(option):
             if isinstance(value, get_origin(option) or option):
                 return value
@@ -114,7 +114,7 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
                 return None
         elif type(value) is option and option in (bool, int, float, str):
             return value
-        elif option is not NoneType and _is_plain(option):
+        elif option is not NoneType:
             # 1e6 is a count too.
             counts = option is int and isinstance(value, float) and value.is_integer()
             parser = ArgumentParser(exit_on_error=False)
@@ -123,7 +123,10 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
                 return parser.parse_object({"value": int(value) if counts else value}).value
             except ArgumentError:
                 continue
-    raise wrong
+    if set(options) <= {NoneType}:
+        raise UserError(f"{name} takes {annotation}, which only Python code can give")
+    names = " | ".join(map(inspect.formatannotation, options)).replace("NoneType", "None")
+    raise UserError(f"{name} must be {names}, not {value!r}")
 
 
 def _is_plain(annotation: Any) -> bool:
