@@ -57,7 +57,7 @@ has-gpu:
 wheels:
 	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --constraint constraints.txt \
 		--python-version $(GPU_PYTHON_VERSION) --dest $@ \
-		farama-notifications gymnasium jsonargparse mctx minigrid pygame-ce
+		farama-notifications gymnasium jsonargparse mctx minigrid numpy pygame-ce zstandard
 
 .gpu-packages: | wheels
 	$(PYTHON) -m pip install --quiet --no-deps --no-index --target $@ wheels/*.whl

@@ -186,7 +186,7 @@ def test_a_view_earns_its_bonus_once_in_each_episode_and_less_in_later_ones():
 
 
 def test_the_bonus_trains_the_values_but_is_in_no_reward_or_return():
-    settings = {"bonus.reward": 7, "bonus.fade": 0, "training.steps": 10_000}
+    settings = {"bonus": "NoveltyBonus", "bonus.reward": 7, "training.steps": 10_000}
     trainer = make_trainer("r2d2", "Counter-v0", **settings)
     for _ in range(60):
         trainer.advance()

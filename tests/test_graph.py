@@ -82,7 +82,8 @@ def test_neighbours_are_the_nearest_allowed_nodes_across_chunks(causal):
 def test_identical_nodes_get_as_many_neighbours_as_exist(nodes, each):
     predictor, zeros = KNNGraphPredictor(DIM, ACTIONS, 2), torch.zeros(nodes, 1).long()
     inputs = torch.ones(nodes, 1, DIM), zeros, zeros
-    source, target = edge_index(predictor.nearest(*inputs)).unique(dim=1)
+    edges = edge_index(predictor.nearest(*inputs)).unique(dim=1)
+    source, target = edges[:, edges[1] < nodes]
     assert target.bincount().tolist() == [each] * nodes
     assert (source == target).any() == (nodes == 1)
     assert predictor(*inputs).isfinite().all()

@@ -4,6 +4,7 @@ import json
 from collections import deque
 
 import gymnasium as gym
+import numpy as np
 import pytest
 import torch
 from minigrid.core.actions import Actions
@@ -13,6 +14,7 @@ from toys import BELIEF_AGENTS, MINIGRID_TASKS, QUICK, VECTORS
 import structrl
 from structrl.config.experiment import build_experiment, build_learning
 from structrl.config.layers import compose
+from structrl.envs.minigrid import DistractedDoorKey, View
 from structrl.errors import UserError
 
 STEPS = [tuple(step.tolist()) for step in DIR_TO_VEC]
@@ -183,3 +185,35 @@ def test_a_mistake_stops_the_run_before_it_starts(workdir, agent, overrides, mes
     with pytest.raises(UserError, match=message):
         structrl.train(agent, "doorkey-growing", overrides=overrides)
     assert not list(workdir.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs"),
+    [
+        ("MiniGrid-DoorKey-5x5-v0", {}),
+        ("MiniGrid-KeyCorridorS3R2-v0", {"agent_view_size": 5}),
+        ("MiniGrid-ObstructedMaze-1Dlhb-v0", {"agent_view_size": 9}),
+        ("MiniGrid-Dynamic-Obstacles-6x6-v0", {}),
+        ("MiniGrid-LavaCrossingS9N2-v0", {}),
+        ("BabyAI-PutNextS4N1-v0", {}),
+    ],
+)
+def test_our_view_is_minigrids_own(name, kwargs):
+    ours, theirs = View(gym.make(name, **kwargs)), gym.make(name, **kwargs)
+    assert "gen_obs" in vars(ours.unwrapped)
+    ended = True
+    for step, action in enumerate(np.random.default_rng(0).integers(6, size=1500)):
+        seen, expected = (
+            env.reset(seed=step) if ended else env.step(action) for env in (ours, theirs)
+        )
+        np.testing.assert_array_equal(seen[0], expected[0]["image"], strict=True)
+        ended = any(expected[2:4])
+
+
+def test_a_minigrid_with_its_own_way_of_seeing_keeps_it():
+    class Blind(DistractedDoorKey):
+        def gen_obs_grid(self, agent_view_size=None):
+            grid, seen = super().gen_obs_grid(agent_view_size)
+            return grid, seen & False
+
+    assert not View(Blind()).reset(seed=0)[0].any()

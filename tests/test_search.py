@@ -271,7 +271,7 @@ def test_the_compiled_rule_has_pythons_types_whatever_the_settings_have(kind):
     rules = (kind(number(4), max_depth=number(2))._rule(True) for number in (int, np.int8))
     assert len({tuple(map(type, rule)) for rule in rules}) == 1
     with pytest.raises(UserError, match="simulations must be a whole number"):
-        kind(8.0)
+        kind(8.5)
 
 
 def test_what_is_no_tensor_and_noise_that_overflows_are_named():

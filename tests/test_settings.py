@@ -5,10 +5,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+import torch
 from toys import QUICK, VECTORS
 
 import structrl
 from structrl.config import files
+from structrl.devices import has_bfloat16
 
 BASE = QUICK | {
     "training.steps": 48,
@@ -117,15 +119,7 @@ ALL_CHANGES = {("plans", place): changes for place, changes in CHANGES.items()} 
     ("remembers", place): changes for place, changes in BELIEF_CHANGES.items()
 }
 # These leave the weights alone on this task, and are tested where they act.
-ELSEWHERE = {
-    "scale_rewards",
-    "clip_rewards",
-    "id",
-    "device",
-    "threads",
-    "log_every",
-    "checkpoint_every",
-}
+ELSEWHERE = {"bfloat16", "clip_rewards", "id", "device", "threads", "log_every", "checkpoint_every"}
 ELSEWHERE |= {"scale_rewards", "tensorboard", "predictor", "standardize"}
 ELSEWHERE |= {"eval_every", "eval_episodes", "decoder", "changes", "cuda_graph", "bonus_steps"}
 
@@ -165,6 +159,12 @@ def test_so_does_one_that_needs_another_task(workdir, key, value):
     base = QUICK | {"bonus": "HashBonus", "training.steps": 120, "training.bonus_steps": 999}
     runs = (structrl.train("r2d2", "CartPole-v1", overrides=x) for x in (base, base | {key: value}))
     assert len({(run / "agent.safetensors").read_bytes() for run in runs}) == 2
+
+
+@pytest.mark.parametrize("kind", ["plans", "remembers"])
+def test_bfloat16_is_used_where_the_processor_has_it(kind):
+    weights = {train(kind, "learner", **{"learner.bfloat16": on})[0] for on in (False, True)}
+    assert len(weights) == 1 + has_bfloat16(torch.device("cpu"))
 
 
 def test_the_same_settings_learn_the_same_weights():

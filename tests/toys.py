@@ -4,6 +4,10 @@ import gymnasium as gym
 import numpy as np
 from torch import nn
 
+from structrl.config.experiment import build_experiment, build_learning
+from structrl.config.layers import compose
+from structrl.training import Trainer
+
 QUICK = {
     "training.steps": 64,
     "training.envs": 4,
@@ -198,3 +202,15 @@ class PerRow(nn.Module):
 class Picky(nn.Module):
     def __init__(self, dim):
         assert dim % 2, "odd widths only"
+
+
+def warmed_up(agent, task, *layers, steps=200, **overrides):
+    """A trainer that has played, and not yet learned."""
+    recipe = compose(agent, task, layers, overrides | {"training.learning_starts": 10**9})
+    experiment = build_experiment(recipe)
+    learner, replay, _ = build_learning(recipe, experiment)
+    envs = experiment.task.make(experiment.settings.envs, "train", 0)
+    trainer = Trainer(learner, replay, envs, experiment.settings)
+    while trainer.step < steps:
+        trainer.advance()
+    return trainer

@@ -26,7 +26,7 @@ paper:
     encoder: {init_args: {layers: 2, activation: elu, norm: false, one_hot: false}}
     values: {class_path: QNetwork, init_args: {layers: 2}}
   learner:
-    init_args: {length: 10, burn_in: 5, n_step: 5, target_rate: 0.005, action_gap: 0.0}
+    init_args: {burn_in: 5, n_step: 5, target_rate: 0.005, action_gap: 0.0, bfloat16: true}
   replay: {init_args: {capacity: 400_000, alpha: 0.0}}
   bonus: null
   training:

@@ -1,14 +1,16 @@
 """Reading a `Batch`."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from structrl.devices import transfer
 from structrl.errors import UserError
 from structrl.protocols import Batch, Carry, History, State
-from structrl.states import map_state
+from structrl.states import map_state, rebuild, tensors
 
 _DTYPES = {
     "observation": None,
@@ -17,21 +19,36 @@ _DTYPES = {
 }
 
 
+def flatten(batch: Batch) -> list[Tensor]:
+    carry = [] if batch.carry is None else [*tensors(batch.carry[0]), batch.carry[1]]
+    return [
+        torch.as_tensor(part) for part in batch._replace(carry=None) if part is not None
+    ] + carry
+
+
+def unflatten(like: Batch, parts: Sequence[Tensor]) -> Batch:
+    """The inverse of `flatten`."""
+    rest = iter(parts)
+    batch = Batch._make(None if part is None else next(rest) for part in like._replace(carry=None))
+    if like.carry is None:
+        return batch
+    *memory, action = rest
+    return batch._replace(carry=Carry(rebuild(like.carry[0], memory), action))
+
+
 def cast(batch: Batch, reward_scale: Tensor) -> Batch:
     """Move a batch to the device of an agent's `reward_scale`, and into that unit.
 
     It accepts a buffer's own dtypes: `~` on a flag stored as a number would give nonsense.
     """
-    device = reward_scale.device
 
     def convert(name: str, part: Any) -> Any:
         if name == "carry":
-            memory = map_state(lambda x: x.detach().to(device), part[0])
-            return Carry(memory, part[1].to(device, torch.long))
-        part = part.to(device, _DTYPES.get(name, torch.float))
+            return Carry(map_state(Tensor.detach, part.memory), part.action.long())
+        part = part.to(dtype=_DTYPES.get(name, torch.float))
         return part / reward_scale if name in ("reward", "last_reward", "value") else part
 
-    parts = batch._asdict().items()
+    parts = unflatten(batch, transfer(flatten(batch), reward_scale.device))._asdict().items()
     return Batch._make(None if part is None else convert(name, part) for name, part in parts)
 
 

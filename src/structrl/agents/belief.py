@@ -47,7 +47,7 @@ class BeliefAgent(Agent):
         observation = self.perception.prepare(history.observation)
         slots, state = self.perception(observation.flatten(0, 1))
         last = [one_hot(history.last_action, self.actions), history.last_reward[..., None]]
-        last_step = torch.cat(last, dim=-1).masked_fill(history.first[..., None], 0)
+        last_step = torch.cat(last, dim=-1).to(state.dtype).masked_fill(history.first[..., None], 0)
         inputs = torch.cat([state.reshape(*history.first.shape, -1), last_step], dim=-1)
         latent, carried = self.belief(inputs, history.first, memory)
         return Trace(observation, slots.unflatten(0, history.first.shape), latent), carried

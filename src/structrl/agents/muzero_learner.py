@@ -4,8 +4,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from structrl.agents.agent import mode
-from structrl.agents.batches import cast, shaped_reward
+from structrl.agents.batches import shaped_reward
 from structrl.agents.learner import Learner, with_total
 from structrl.agents.planning import PlanningAgent
 from structrl.agents.targets import unroll_targets
@@ -34,6 +33,7 @@ class MuZeroLearner(Learner):
         decoupled_decay: Decay the weights as AdamW does, and not through the loss.
         max_gradient_norm: Larger gradients are scaled down to this.
         clip_rewards: Learn from rewards clipped to [−1, 1].
+        bfloat16: Compute the networks in it, on a processor that has it. Weights stay float32.
 
     Examples:
         >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))
@@ -65,6 +65,7 @@ class MuZeroLearner(Learner):
         decoupled_decay: bool = True,
         max_gradient_norm: float = 10.0,
         clip_rewards: bool = False,
+        bfloat16: bool = False,
     ) -> None:
         if not isinstance(agent, PlanningAgent):
             raise UserError("MuZeroLearner needs an agent with a simulator. Try R2D2Learner")
@@ -77,6 +78,7 @@ class MuZeroLearner(Learner):
             weight_decay,
             decoupled_decay,
             max_gradient_norm,
+            bfloat16,
         )
         require_fraction(discount=discount)
         require_at_least(0, unroll=unroll)
@@ -102,10 +104,14 @@ class MuZeroLearner(Learner):
         return self._traced_frames if self.target is None else self.window + 1
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        self._require_window(batch)
-        batch = cast(batch, self.agent.reward_scale)
-        targets = self._targets(batch)
-        with mode(self.agent, training=True):
+        metrics = super().update(batch)
+        if self.target is not None and self.updates % self.target_every == 0:
+            self.target.load_state_dict(self.agent.state_dict())
+        return metrics
+
+    def _learn(self, batch: Batch) -> dict[str, Tensor]:
+        with self._precision():
+            targets = self._targets(batch)
             observation = self.agent.perception.prepare(batch.observation[:, : self._traced_frames])
             percept = self.agent.perception(observation[:, : self.length].flatten(0, 1))
             states = self.agent.simulator.represent(percept.state)
@@ -113,13 +119,8 @@ class MuZeroLearner(Learner):
             fit = self.agent.simulator.fit(states[:, 0], targets)
             trace = Trace(observation, slots, states.flatten(2))
             extra, logs = self._objectives(self.agent.objectives.keys(), trace, batch)
-        weight = self._weights(batch)
-        losses = {f"{name}_loss": (weight * loss).mean() for name, loss in fit.losses.items()}
-        losses = self._descend(losses | extra)
-        self.updates += 1
-        if self.target is not None and self.updates % self.target_every == 0:
-            self.target.load_state_dict(self.agent.state_dict())
-        return with_total(losses) | logs | {"error": fit.error}
+        losses = {f"{name}_loss": self._weighted(x, batch).mean() for name, x in fit.losses.items()}
+        return with_total(self._descend(losses | extra)) | logs | {"error": fit.error}
 
     @torch.no_grad()
     def _targets(self, batch: Batch) -> Targets:
@@ -136,15 +137,13 @@ class MuZeroLearner(Learner):
             if batch.value is None:
                 raise UserError("bootstrap='search' needs batch.value: the search's root values")
             return batch.value[:, 1:]
-        step = torch.arange(batch.mask.shape[1], device=batch.mask.device)
-        last = step == batch.mask.sum(dim=1, keepdim=True) - 1
-        needed = batch.mask & ~batch.terminated & (last | (step >= self.n_step - 1))
-        rows, steps = needed[:, : self.window].nonzero(as_tuple=True)
-        value_t = torch.zeros_like(batch.reward)
-        if len(rows):
-            state = self.target(batch.observation[rows, steps + 1])
-            logits, value = self.target.simulator.predict(state)
-            if batch.legal is not None and not isinstance(self.target.simulator, Simulator):
-                value = mask_illegal(logits, batch.legal[rows, steps + 1]).amax(dim=1)
-            value_t[rows, steps] = value
-        return value_t
+        rows = torch.arange(len(batch.mask), device=batch.mask.device)[:, None]
+        full = torch.arange(self.unroll + 1, device=rows.device) + self.n_step
+        reached = full.minimum(batch.mask.sum(dim=1, keepdim=True)).clamp(min=1)
+        state = self.target(batch.observation[rows, reached].flatten(0, 1))
+        logits, value = self.target.simulator.predict(state)
+        if batch.legal is not None and not isinstance(self.target.simulator, Simulator):
+            value = mask_illegal(logits, batch.legal[rows, reached].flatten(0, 1)).amax(dim=1)
+        return torch.zeros_like(batch.reward).scatter(
+            1, reached - 1, value.float().view_as(reached)
+        )

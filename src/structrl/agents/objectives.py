@@ -52,11 +52,13 @@ class ReconstructionObjective(nn.Module):
 
     def forward(self, trace: Trace, batch: Batch) -> Tensor:
         rows, steps = trace.slots.shape[:2]
-        real = batch.mask[: ceil(self.fraction * rows), :steps].nonzero(as_tuple=True)
-        if not len(real[0]):
-            return 0 * trace.slots.sum()
+        slots, image, real = (
+            part[: ceil(self.fraction * rows), :steps].flatten(0, 1)
+            for part in (trace.slots, trace.observation, batch.mask)
+        )
         draw = getattr(self.decoder, "image", lambda slots: self.decoder(slots).image)
-        return self.weight * mse_loss(draw(trace.slots[real]), trace.observation[real])
+        error = mse_loss(draw(slots), image, reduction="none").mean(dim=(1, 2, 3))
+        return self.weight * masked_mean(error, real)
 
 
 class ObservationObjective(nn.Module):

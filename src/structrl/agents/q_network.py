@@ -1,5 +1,6 @@
 from torch import Tensor, nn
 
+from structrl.devices import full_precision
 from structrl.errors import require_at_least
 from structrl.layers import mlp
 
@@ -26,7 +27,12 @@ class QNetwork(nn.Module):
 
     def forward(self, latent: Tensor) -> Tensor:
         """Map `[…,dim]` to `[…,actions]`."""
-        values: Tensor = self.network(latent)
+        *hidden, last = self.network
+        for layer in hidden:
+            latent = layer(latent)
+        # Two actions' values often differ by less than autocast would round them.
+        with full_precision(latent):
+            values: Tensor = last(latent.to(next(last.parameters()).dtype))
         return values
 
 

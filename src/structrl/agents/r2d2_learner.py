@@ -3,8 +3,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from structrl.agents.agent import mode
-from structrl.agents.batches import Windows, cast, masked_mean, shaped_reward, span, split_burn_in
+from structrl.agents.batches import Windows, masked_mean, shaped_reward, span, split_burn_in
 from structrl.agents.belief import BeliefAgent
 from structrl.agents.learner import Learner, with_total
 from structrl.errors import (
@@ -44,6 +43,7 @@ class R2D2Learner(Learner):
         beta2: The decay of Adam's mean squared gradient.
         weight_decay: AdamW's.
         max_gradient_norm: Larger gradients are scaled down to this.
+        bfloat16: Compute the networks in it, on a processor that has it. Weights stay float32.
 
     Examples:
         >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))
@@ -75,11 +75,20 @@ class R2D2Learner(Learner):
         beta2: float = 0.999,
         weight_decay: float = 0.0,
         max_gradient_norm: float = 10.0,
+        bfloat16: bool = False,
     ) -> None:
         if not isinstance(agent, BeliefAgent):
             raise UserError("R2D2Learner needs an agent with a belief. Try MuZeroLearner")
         super().__init__(
-            agent, weight, ramp_updates, learning_rate, beta2, weight_decay, True, max_gradient_norm
+            agent,
+            weight,
+            ramp_updates,
+            learning_rate,
+            beta2,
+            weight_decay,
+            True,
+            max_gradient_norm,
+            bfloat16,
         )
         require_fraction(discount=discount, target_rate=target_rate, action_gap=action_gap)
         require_positive(target_rate=target_rate)
@@ -93,11 +102,7 @@ class R2D2Learner(Learner):
         self.phases = [phase for phase in (losses - set(second_phase), set(second_phase)) if phase]
         # Moving a copy, even to where it is, packs an LSTM's weights as cuDNN wants them.
         self.target = deepcopy(agent).to(agent.device).eval()
-        # Batch norms' statistics must follow too.
-        states = ([*network.parameters(), *network.buffers()] for network in (self.target, agent))
-        self._followers = [
-            pair for pair in zip(*states, strict=True) if pair[0].is_floating_point()
-        ]
+        self._followers = _floats(self.target), _floats(agent)
         self.discount = discount
         self.length = length
         self.burn_in = burn_in
@@ -110,27 +115,25 @@ class R2D2Learner(Learner):
     def window(self) -> int:
         return self.burn_in + self.length - 1 + max(self.n_step, self._objective_frames - 1)
 
-    def update(self, batch: Batch) -> dict[str, Tensor]:
-        self._require_window(batch)
-        windows = split_burn_in(cast(batch, self.agent.reward_scale), self.burn_in, self.frames)
+    def _learn(self, batch: Batch) -> dict[str, Tensor]:
+        windows = split_burn_in(batch, self.burn_in, self.frames)
         observation = self.agent.perception.prepare(windows.history.observation)
-        losses: dict[str, Tensor] = {}
+        steps: dict[str, Tensor] = {}
         logs: dict[str, Tensor] = {}
-        with mode(self.agent, training=True):
+        with self._precision():
             memory = _burn_in(self.agent, windows)
-            for phase in self.phases:
+        for phase in self.phases:
+            with self._precision():
                 trace, carried = self.agent(span(windows.history, 0, self.length), memory)
                 trace = trace._replace(observation=observation)
                 terms, logged = self._objectives(phase, trace, windows.batch)
                 if VALUE in phase:
                     terms["value_loss"], logs["error"] = self._fit(windows, trace.latent, carried)
-                losses |= self._descend(terms)
-                logs |= logged
-        self.updates += 1
+            steps |= self._descend(terms)
+            logs |= logged
         with torch.no_grad():
-            for follower, leader in self._followers:
-                follower.lerp_(leader, self.target_rate)
-        return with_total(losses) | logs
+            torch._foreach_lerp_(*self._followers, self.target_rate)
+        return with_total(steps) | logs
 
     def _fit(self, windows: Windows, latent: Tensor, carried: State) -> tuple[Tensor, Tensor]:
         """The Q-values' mean squared error, and each window's largest error."""
@@ -138,7 +141,7 @@ class R2D2Learner(Learner):
         q = self.agent.values(latent.detach() if self.detach_values else latent)
         target = self._target(windows, q, carried)[:, learned]
         error = (_pick(q, batch.action[:, learned]) - target).where(batch.mask[:, learned], 0)
-        loss = masked_mean(self._weights(batch)[:, None] * error.square(), batch.mask[:, learned])
+        loss = masked_mean(self._weighted(error.square(), batch), batch.mask[:, learned])
         return loss, error.detach().abs().amax(dim=1)
 
     @torch.no_grad()
@@ -153,6 +156,11 @@ class R2D2Learner(Learner):
         target = n_step_return(shaped_reward(batch), discount_t, value_t, self.n_step, batch.mask)
         regret = _legal(lagged, batch)[:, :-1].amax(dim=-1) - _pick(lagged[:, :-1], batch.action)
         return target - self.action_gap * regret
+
+
+def _floats(agent: BeliefAgent) -> list[Tensor]:
+    """What a target network follows: the weights, and batch norms' statistics too."""
+    return [x for x in (*agent.parameters(), *agent.buffers()) if x.is_floating_point()]
 
 
 @torch.no_grad()

@@ -1,11 +1,13 @@
 """Beliefs. A sequence gives the same latents at once as in pieces that hand the carry on."""
 
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from structrl.devices import full_precision, has_bfloat16, is_recording
 from structrl.errors import UserError, require_at_least
 
 
@@ -38,21 +40,30 @@ class RecurrentBelief(nn.Module):
         if first.shape != inputs.shape[:2]:
             raise UserError(f"first must be {list(inputs.shape[:2])}, not {list(first.shape)}")
         inputs = self.norm(inputs.flatten(0, 1)).view_as(inputs)
-        inputs = inputs.to(next(self.rnn.parameters()).dtype)
+        # Under autocast the fused LSTM fails on a CPU that lacks bfloat16, and is float16 on a GPU.
+        casts = inputs.is_cpu and torch.is_autocast_enabled("cpu") and has_bfloat16(inputs.device)
+        inputs = inputs if casts else inputs.to(next(self.rnn.parameters()).dtype)
         carry = carry or (inputs.new_zeros(len(inputs), self.rnn.hidden_size),) * self.parts
-        # A fused network cannot clear a row midway, so it runs from one such step to the next.
-        cuts = (first[:, 1:].any(dim=0).nonzero()[:, 0] + 1).tolist() if first.shape[1] > 1 else []
+        cuts = _cuts(first)
         first, latents = first.to(inputs.device, torch.bool), []
         for start, stop in pairwise([0, *cuts, inputs.shape[1]]):
-            kept = tuple(part.masked_fill(first[:, start, None], 0)[None] for part in carry)
-            # Under autocast, the fused LSTM fails on a processor that lacks bfloat16.
-            with torch.autocast("cpu", enabled=False):
+            kept = tuple(
+                x.to(inputs.dtype).masked_fill(first[:, start, None], 0)[None] for x in carry
+            )
+            with nullcontext() if casts else full_precision(inputs):
                 latent, memory = self.rnn(
                     inputs[:, start:stop], kept if self.parts > 1 else kept[0]
                 )
             carry = tuple(part.view(len(inputs), -1) for part in memory)
             latents.append(latent)
-        return torch.cat(latents, dim=1), carry
+        return torch.cat(latents, dim=1) if cuts else latents[0], carry
+
+
+def _cuts(first: Tensor) -> list[int]:
+    """The steps at which a fused network must stop, since it cannot clear a row midway."""
+    if first.shape[1] == 1 or is_recording(first):
+        return list(range(1, first.shape[1]))
+    return (first[:, 1:].any(dim=0).nonzero()[:, 0] + 1).tolist()
 
 
 class BeliefLSTM(RecurrentBelief):

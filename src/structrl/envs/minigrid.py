@@ -10,6 +10,7 @@ from minigrid.core.world_object import Key
 from minigrid.envs.doorkey import DoorKeyEnv
 from numpy.typing import NDArray
 
+from structrl.envs.sight import hasten
 from structrl.errors import UserError, whole
 
 Cell = tuple[int, int]
@@ -22,6 +23,7 @@ class View(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
+        hasten(env.unwrapped)
         space: Any = env.observation_space
         symbols = np.broadcast_to(_CELL, space["image"].shape)
         self.observation_space = gym.spaces.MultiDiscrete(symbols, np.uint8)

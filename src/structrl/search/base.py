@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
+from numpy.lib import NumpyVersion
 from torch import Generator, Tensor, nn
 
 from structrl.errors import UserError, whole
@@ -69,8 +70,11 @@ class TreeSearch(nn.Module, ABC):
     def _machine(self, device: torch.device) -> Cpu:
         if device.type != "cuda":
             return Cpu()
-        if find_spec("numba_cuda") is None:
-            raise UserError("searching on a GPU needs numba-cuda: pip install 'structrl[cuda]'")
+        if find_spec("numba_cuda") is None or NumpyVersion(np.__version__) >= "2.5.0":
+            raise UserError(
+                "searching on a GPU needs numba-cuda, which needs a NumPy before 2.5: "
+                "pip install 'structrl[cuda]'"
+            )
         from structrl.search.cuda import Cuda
 
         return Cuda(device, self.cuda_graph)

@@ -1,8 +1,7 @@
 """Running the row functions on a GPU, on torch's current stream and in torch's memory."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from math import ceil, prod
 from typing import Any, ClassVar
@@ -12,6 +11,7 @@ import torch
 from numba import cuda
 from torch import Tensor
 
+from structrl.devices import record
 from structrl.search.cpu import Cpu
 from structrl.search.kernels.steps import advance
 from structrl.search.kernels.tree import Array, Rule, Step, Tree, row_function
@@ -41,7 +41,7 @@ class Cuda(Cpu):
     """Nothing here waits for the device, except `host`."""
 
     # A graph's memory pool lives as long as a graph that uses it, and is slow to make anew.
-    _last: ClassVar[dict[tuple[torch.device, int], tuple[Any, Any]]] = {}
+    _last: ClassVar[dict[tuple[torch.device, int], torch.cuda.CUDAGraph]] = {}
 
     def __init__(self, device: torch.device, graph: bool) -> None:
         self.device = device
@@ -90,27 +90,12 @@ class Cuda(Cpu):
 
         # The first call compiles the kernel and lets libraries set up, which no graph can hold.
         once()
-        replay = self._captured(once) if self.graph and times > 2 else None
-        for _ in range(times - 1):
-            (replay or once)()
-
-    def _captured(self, work: Callable[[], None]) -> Callable[[], None] | None:
-        """Record `work` without running it, unless it needs a result from the device."""
         key = self.device, self._stream()
-        side, last = self._last.get(key) or (torch.cuda.Stream(self.device), None)
-        graph = torch.cuda.CUDAGraph()
-        try:
-            # Not `torch.cuda.graph`, which waits for the device and empties the allocator's cache.
-            with torch.cuda.stream(side), _refusing_to_wait():
-                graph.capture_begin(last and last.pool(), capture_error_mode="thread_local")
-                try:
-                    work()
-                finally:
-                    graph.capture_end()
-        except RuntimeError:
-            return None
-        self._last[key] = side, graph
-        return graph.replay
+        pool = self._last[key].pool() if key in self._last else None
+        if graph := record(once, pool) if self.graph and times > 2 else None:
+            self._last[key] = graph
+        for _ in range(times - 1):
+            graph.replay() if graph else once()
 
     def _stream(self) -> int:
         return int(torch.cuda.current_stream(self.device).cuda_stream)
@@ -123,16 +108,3 @@ class Cuda(Cpu):
             "data": (memory.data_ptr(), False),
         }
         return cuda.from_cuda_array_interface(layout, owner=memory, sync=False)
-
-
-@contextmanager
-def _refusing_to_wait() -> Iterator[None]:
-    """Make torch raise before a call that would wait for the device, and so spoil a capture."""
-    before = torch.cuda.get_sync_debug_mode()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Synchronization debug mode|The CUDA Graph is empty")
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            yield
-        finally:
-            torch.cuda.set_sync_debug_mode(before)

@@ -18,8 +18,8 @@ class RandomGraphPredictor(KNNGraphPredictor):
         torch.Size([2, 5, 7])
     """
 
-    def _distances(self, nodes: Tensor, rows: slice, lengths: Tensor) -> Tensor:
-        return torch.rand(len(nodes[rows]), len(nodes), device=nodes.device)
+    def _distances(self, left: Tensor, right: Tensor, real: Tensor) -> Tensor:
+        return torch.rand(len(left), len(right), device=left.device).where(real, torch.inf)
 
 
 class MatchedMLPPredictor(MLPPredictor):

@@ -2,12 +2,14 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from structrl.devices import full_precision
 from structrl.errors import UserError, require_at_least, suggestion
 from structrl.simulators.predictor import with_action
 
 # Distances are held for this many nodes at a time, so memory grows with the nodes, not the pairs.
-_CHUNK = 256
+_CHUNK = 512
 
 
 class KNNGraphPredictor(nn.Module):
@@ -71,10 +73,11 @@ class KNNGraphPredictor(nn.Module):
         """
         if nearest is None:
             nearest = self.nearest(latent, action, step, mask)
-        nodes, edges = with_action(latent, action, self.actions).flatten(0, 1), edge_index(nearest)
+        nodes = pad(with_action(latent, action, self.actions).flatten(0, 1), (0, 0, 0, 1))
+        edges = edge_index(nearest)
         for layer in self.layers:
             nodes = layer(nodes, edges).relu()
-        return torch.unflatten(self.decode(nodes), 0, action.shape)
+        return torch.unflatten(self.decode(nodes[:-1]), 0, action.shape)
 
     @torch.no_grad()
     def nearest(
@@ -88,28 +91,46 @@ class KNNGraphPredictor(nn.Module):
         real = torch.ones_like(step, dtype=torch.bool) if mask is None else mask.bool()
         real, step = real.flatten(), step.flatten()
         own = torch.arange(len(nodes), device=nodes.device)
-        lengths, found = nodes.square().sum(dim=1), []
-        for start in range(0, len(nodes), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            distance = self._distances(nodes, rows, lengths)
+        (left, right), found = _distance_factors(nodes, real), []
+        chunk = _CHUNK if nodes.is_cpu else 8 * _CHUNK
+        for start in range(0, len(nodes), chunk):
+            rows = slice(start, start + chunk)
+            with full_precision(nodes):
+                distance = self._distances(left[rows], right, real)
             distance.diagonal(start).fill_(torch.inf)
-            barred = (step > step[rows, None]) | ~real if self.causal else ~real
-            distance.masked_fill_(barred, torch.inf)
+            if self.causal:
+                distance.masked_fill_(step > step[rows, None], torch.inf)
             distance, index = distance.topk(min(self.neighbors, len(nodes)), largest=False)
             found.append(index.where((distance < torch.inf) & real[rows, None], own[rows, None]))
         return torch.cat(found)
 
-    def _distances(self, nodes: Tensor, rows: slice, lengths: Tensor) -> Tensor:
-        # |a − b|² = |a|² − 2ab + |b|², of which |a|² is the same along a row.
-        return lengths.addmm(nodes[rows], nodes.T, alpha=-2)
+    def _distances(self, left: Tensor, right: Tensor, real: Tensor) -> Tensor:
+        return left @ right.T
+
+
+def _distance_factors(nodes: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """Two matrices whose product is |a|² − 2ab + |b|², or infinity where b is not real.
+
+    A product sums in float32 and rounds once, so even in bfloat16 these terms cancel cleanly.
+    """
+    lengths = (
+        nodes.to(torch.promote_types(nodes.dtype, torch.float)).square().sum(dim=1, keepdim=True)
+    )
+    rounded = lengths.to(nodes.dtype)
+    parts = torch.cat([rounded, (lengths - rounded).to(nodes.dtype)], dim=1)
+    ones, far = torch.ones_like(parts), parts.where(real[:, None], torch.inf)
+    return torch.cat([nodes, parts, ones], dim=1), torch.cat([-2 * nodes, ones, far], dim=1)
 
 
 def edge_index(nearest: Tensor) -> Tensor:
-    """The edges `[2,E]`, from source to target, with a self-edge only where there is no other."""
+    """The edges `[2,E]`, from source to target, with a self-edge only where there is no other.
+
+    The edges that are left out loop on a spare node, after the last. So E is known beforehand.
+    """
     target = torch.arange(len(nearest), device=nearest.device)[:, None].expand_as(nearest)
     kept = nearest != target
     kept[:, 0] |= ~kept.any(dim=1)
-    return torch.stack([nearest[kept], target[kept]])
+    return torch.stack([nearest, target]).where(kept, len(nearest)).flatten(1)
 
 
 def _find_layer(name: str | None) -> Callable[[int, int], nn.Module]:

@@ -3,9 +3,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from structrl.agents import Learner
 from structrl.agents.agent import Decision, mode
+from structrl.devices import transfer
 from structrl.envs.task import Envs
 from structrl.protocols import Bonus, Carry
 from structrl.replay import PrioritizedReplay, Step
@@ -30,6 +32,7 @@ class Trainer:
     ) -> None:
         _keep_freed_memory()
         self.learner, self.agent = learner, learner.agent
+        learner.use_cuda_graph()
         self.replay = replay
         self.settings = settings
         self.bonus = bonus
@@ -89,7 +92,7 @@ class Trainer:
         self.replay.load_state_dict(state["replay"])
         if isinstance(self.bonus, torch.nn.Module):
             self.bonus.load_state_dict(state["bonus"])
-        self._tally.load_state_dict(state["tally"], self.agent.device)
+        self._tally.load_state_dict(state["tally"])
         if state["carry"] and self._trial.carry:
             *memory, action = (part.to(self.agent.device) for part in state["carry"])
             self._carry = Carry(rebuild(self._trial.carry.memory, memory), action)
@@ -150,7 +153,7 @@ class Trainer:
     def _row(self, decision: Decision) -> Step:
         """The step as it stands before the environments answer."""
         game, nothing = self._game, np.zeros_like(self._game.reward)
-        action, policy, value, _ = (part.numpy(force=True) for part in decision.plan)
+        action, policy, value, _ = map(Tensor.numpy, transfer(decision.plan, torch.device("cpu")))
         experience = self._observation, action, nothing, nothing != 0, game.playing, policy, value
         return Step(*experience, game.steps, self._episode_ids, nothing, game.legal)
 

@@ -1,0 +1,55 @@
+"""MiniGrid's own observation, made without copying and turning a grid at each step."""
+
+from functools import lru_cache, partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from minigrid.core.constants import DIR_TO_VEC, OBJECT_TO_IDX
+from minigrid.core.grid import Grid
+from minigrid.core.world_object import Wall
+from minigrid.minigrid_env import MiniGridEnv
+from numpy.typing import NDArray
+
+_WALL = Wall()
+_EMPTY = OBJECT_TO_IDX["empty"], 0, 0
+
+
+def hasten(env: Any) -> None:
+    """Replace `gen_obs`, unless the environment has its own way of seeing."""
+    for name in ("gen_obs", "gen_obs_grid", "get_view_exts"):
+        if getattr(getattr(env, name, None), "__func__", None) is not getattr(MiniGridEnv, name):
+            return
+    env.gen_obs = partial(_observe, env)
+
+
+def _observe(env: Any) -> dict[str, Any]:
+    grid, side, (x, y) = env.grid, env.agent_view_size, env.agent_pos
+    if type(grid) is not Grid:
+        return MiniGridEnv.gen_obs(env)  # type: ignore[no-any-return, no-untyped-call]
+    window = _window(grid.width, grid.height, int(x), int(y), env.agent_dir, side)
+    cells = list(window([*grid.grid, _WALL]))
+    clear = bytes([cell is None or cell.see_behind() for cell in cells])
+    cells[side // 2 * side + side - 1] = env.carrying
+    codes = b"".join([bytes(_EMPTY if cell is None else cell.encode()) for cell in cells])
+    seen = 1 if env.see_through_walls else _seen(clear, side)
+    image = np.frombuffer(codes, np.uint8).reshape(side, side, 3) * seen
+    return {"image": image, "direction": env.agent_dir, "mission": env.mission}
+
+
+@lru_cache(maxsize=2**14)
+def _window(width: int, height: int, x: int, y: int, direction: int, side: int) -> Any:
+    """What picks the view's cells from the grid's list, whose last stands for all outside it."""
+    (dx, dy), (column, row) = DIR_TO_VEC[direction], np.indices((side, side))
+    ahead, right = side - 1 - row, column - side // 2
+    xs, ys = x + dx * ahead - dy * right, y + dy * ahead + dx * right
+    inside = (xs >= 0) & (xs < width) & (ys >= 0) & (ys < height)
+    return itemgetter(*np.where(inside, ys * width + xs, -1).ravel().tolist())
+
+
+@lru_cache(maxsize=2**14)
+def _seen(clear: bytes, side: int) -> NDArray[np.uint8]:
+    grid = Grid(side, side)
+    for cell, is_clear in enumerate(clear):
+        grid.set(*divmod(cell, side), None if is_clear else _WALL)
+    return grid.process_vis((side // 2, side - 1)).astype(np.uint8)[..., None].repeat(3, axis=2)
