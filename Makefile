@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 TIMINGS := --benchmark-columns=min,median,rounds --benchmark-time-unit=ms
 
-.PHONY: demo test test-system docs lint bench test-gpu bench-gpu
+.PHONY: demo test test-system docs lint bench races test-gpu bench-gpu
 
 demo: .venv/.installed
 	run=$$($(BIN)/structrl train partial-reasoning dynobs-pass) \
@@ -25,10 +25,23 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Only LightZero's C++ tree is used, which needs none of the packages that it asks for.
-bench: .venv/.installed-dev
-	$(BIN)/pip install --quiet --no-deps lightzero==0.2.0
+bench: .venv/.installed-peers
 	$(BIN)/pytest benchmarks $(TIMINGS)
+	$(BIN)/python benchmarks/page.py
+
+races: .venv/.installed-peers
+	for race in cartpole doorkey; do for seed in 301 302 303; do \
+		$(BIN)/python benchmarks/races.py $$race $$seed || exit; done; done > results/races.jsonl
+	$(BIN)/python benchmarks/page.py
+
+# LightZero's C++ tree needs nothing else. The rest of it needs NumPy 1, and so its own environment.
+.venv/.installed-peers: .venv/.installed-dev benchmarks/lightzero.txt
+	$(BIN)/pip install --quiet --no-deps lightzero==0.2.0
+	$(BIN)/pip install --quiet --constraint constraints.txt sb3-contrib==2.9.2 slot-attention==1.5.2
+	$(PYTHON) -m venv .venv-lightzero
+	.venv-lightzero/bin/pip install --quiet --requirement benchmarks/lightzero.txt
+	.venv-lightzero/bin/pip install --quiet --no-deps DI-engine==0.5.3 lightzero==0.2.0
+	touch $@
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -48,7 +61,7 @@ test-gpu: has-gpu .gpu-packages
 	$(ON_GPU) -m pytest tests/test_gpu.py -W default
 
 bench-gpu: has-gpu .gpu-packages
-	$(ON_GPU) -m pytest benchmarks/test_search.py -k gpu -W default $(TIMINGS)
+	$(ON_GPU) -m pytest benchmarks/test_search.py benchmarks/test_training.py -k gpu -W default $(TIMINGS)
 
 .PHONY: has-gpu
 has-gpu:

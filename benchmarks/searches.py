@@ -9,58 +9,9 @@ import jax.numpy as jnp
 import mctx
 import numpy as np
 import torch
-from torch.nn.functional import conv2d
+from models import DISCOUNT, MODELS, draw_arrays
 
 from structrl import MCTS, GumbelMCTS
-from structrl.protocols import Prediction, Transition
-
-DISCOUNT = 0.99
-WIDTH = 64
-BOARD = (32, 6, 6)
-
-
-def draw_arrays(batch, actions, model):
-    """The roots, the dynamics' weights, each action's embedding, and the head."""
-    rng = np.random.default_rng(0)
-    state = (WIDTH,) if model == "tiny" else BOARD
-    dynamics = (WIDTH, WIDTH) if model == "tiny" else (BOARD[0], BOARD[0], 3, 3)
-    shapes = (batch, *state), dynamics, (actions, *state), (np.prod(state), actions + 2)
-    scales = 1, np.prod(dynamics[1:]) ** -0.5, 1, np.prod(state) ** -0.5
-    return [rng.normal(0, *pair).astype(np.float32) for pair in zip(scales, shapes, strict=True)]
-
-
-class Tiny:
-    """tanh(state·W + E[action]) and a linear head, so that the tree is what is timed."""
-
-    def __init__(self, batch, actions, model, device="cpu"):
-        arrays = (torch.from_numpy(x).to(device) for x in draw_arrays(batch, actions, model))
-        self.roots, self.dynamics, self.embedding, head = arrays
-        self.policy, self.value, self.reward = (
-            x.contiguous() for x in (head[:, :-2], head[:, -2], head[:, -1])
-        )
-        self.discount = torch.full((batch,), DISCOUNT, device=device)
-
-    def predict(self, state):
-        return Prediction(state.mm(self.policy), state.mv(self.value))
-
-    def step(self, state, action):
-        state = self.embedding.index_select(0, action).addmm_(state, self.dynamics).tanh_()
-        return Transition(state, state.mv(self.reward), self.discount)
-
-
-class Convolutional(Tiny):
-    """A 3×3 convolution in place of W, which takes longer than any of the trees."""
-
-    def predict(self, state):
-        return super().predict(state.flatten(1))
-
-    def step(self, state, action):
-        state = conv2d(state, self.dynamics, padding=1)
-        state = state.add_(self.embedding.index_select(0, action)).tanh_()
-        return Transition(state, state.flatten(1).mv(self.reward), self.discount)
-
-
-MODELS = {"tiny": Tiny, "convolutional": Convolutional}
 
 
 def ours(batch, simulations, actions, model, kind="puct", noise=0.25, device="cpu"):
@@ -76,7 +27,7 @@ def model_alone(batch, simulations, actions, model):
     def search():
         simulator.predict(simulator.roots)
         for _ in range(simulations):
-            simulator.predict(simulator.step(simulator.roots, action).state)
+            simulator.predict(simulator.step(simulator.roots, action)[0])
 
     return search
 
@@ -114,7 +65,7 @@ def with_mctx(batch, simulations, actions, model, kind="puct", noise=0.25, devic
 
 
 def with_lightzero(batch, simulations, actions, model):
-    """Its tree alone, since its package needs NumPy 1. This loop is leaner than its own."""
+    """Its C++ tree, in the leanest loop that we could write."""
     sys.path.append(str(distribution("lightzero").locate_file("lzero/mcts/ctree/ctree_muzero")))
     tree, simulator = import_module("mz_tree"), MODELS[model](batch, actions, model)
     rng, players, legal = np.random.default_rng(0), [-1] * batch, [list(range(actions))] * batch
@@ -125,7 +76,7 @@ def with_lightzero(batch, simulations, actions, model):
         states[0] = simulator.roots.numpy()
         noise = rng.dirichlet([0.3] * actions, batch).tolist()
         roots, ranges = tree.Roots(batch, legal), tree.MinMaxStatsList(batch)
-        logits = simulator.predict(simulator.roots).logits.tolist()
+        logits = simulator.predict(simulator.roots)[0].tolist()
         roots.prepare(0.25, noise, [0.0] * batch, logits, players)
         ranges.set_delta(0.01)
         for node in range(1, simulations + 1):

@@ -1,9 +1,11 @@
-"""Whole searches beside the peers'. The first call, which compiles, is reported and not timed."""
+"""Whole searches beside the peers'."""
 
-from time import perf_counter
+import json
+import subprocess
 
 import pytest
 import torch
+from figures import HERE, LIGHTZERO_PYTHON
 from searches import model_alone, ours, with_lightzero, with_mctx
 
 # Batch, simulations, actions.
@@ -21,58 +23,59 @@ SIZES = [
     (1024, 50, 18),
     (4096, 25, 15),
 ]
-SEARCHES = {"structrl": ours, "mctx": with_mctx, "LightZero": with_lightzero, "model": model_alone}
+CASES = [(*size, "tiny") for size in SIZES] + [(n, 25, 15, "convolutional") for n in (16, 256)]
+GPU_SIZES = [(16, 25, 15), (256, 25, 15), (256, 50, 18), (1024, 50, 18), (4096, 50, 18)]
+SEARCHES = {
+    "structrl": ours,
+    "model alone": model_alone,
+    "mctx": with_mctx,
+    "LightZero's tree": with_lightzero,
+}
 
 
-def each(name, values):
-    ids = ["x".join(map(str, value)) if name == "size" else value for value in values]
-    return pytest.mark.parametrize(name, values, ids=ids)
+def label(case):
+    return ", ".join(str(part) for part in case if part != "tiny")
 
 
-def time(benchmark, name, size, model, **options):
-    benchmark.group = " ".join(map(str, (size, model, *options.values())))
-    search, seconds = SEARCHES[name](*size, model, **options), []
-    for _ in range(2):
-        started = perf_counter()
-        search()
-        seconds.append(perf_counter() - started)
-    benchmark.extra_info["first_call_seconds"] = seconds[0]
-    visits = benchmark.pedantic(search, rounds=min(max(int(1 / seconds[1]), 3), 200))
-    assert name == "model" or (visits.sum(axis=1) == size[1]).all()
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=label)
 
 
-@each("name", SEARCHES)
-@each("size", SIZES)
-def test_puct(benchmark, name, size):
-    time(benchmark, name, size, "tiny")
+def time(timed, table, name, case, **options):
+    first_call = f"{name}, first call" if name in ("structrl", "mctx") else None
+    search = SEARCHES[name](*case, **options)
+    visits = timed(table, label(case), name, search, first_call=first_call)
+    assert name == "model alone" or (visits.sum(axis=1) == case[1]).all()
 
 
-@each("name", SEARCHES)
-@each("size", [(16, 25, 15), (256, 25, 15)])
-def test_convolutional(benchmark, name, size):
-    time(benchmark, name, size, "convolutional")
+@pytest.mark.parametrize("name", SEARCHES)
+@each(CASES)
+def test_puct(timed, name, case):
+    time(timed, "search", name, case)
 
 
-@each("name", ["structrl", "mctx"])
-@each("size", [(16, 25, 15), (256, 50, 18)])
-def test_gumbel(benchmark, name, size):
-    time(benchmark, name, size, "tiny", kind="gumbel")
+def test_lightzero_as_it_ships(note):
+    threads = str(torch.get_num_threads())
+    command = [LIGHTZERO_PYTHON, HERE / "in_lightzero.py", "search", threads, json.dumps(CASES)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    for case, seconds in zip(CASES, json.loads(output.splitlines()[-1]), strict=True):
+        note("search", label(case), "LightZero", 1000 * seconds)
 
 
-@each("size", [(200, 50, 18), (2000, 50, 18), (200, 500, 18)])
-def test_scaling(benchmark, size):
-    time(benchmark, "structrl", size, "tiny")
+@pytest.mark.parametrize("name", ["structrl", "mctx"])
+@each([(16, 25, 15, "tiny"), (256, 50, 18, "tiny")])
+def test_gumbel(timed, name, case):
+    time(timed, "gumbel", name, case, kind="gumbel")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@each("name", ["structrl", "mctx"])
-@each("model", ["tiny", "convolutional"])
-@each("size", [(16, 25, 15), (256, 25, 15), (256, 50, 18), (1024, 50, 18), (4096, 50, 18)])
-def test_on_gpu(benchmark, name, size, model):
-    time(benchmark, name, size, model, device="cuda")
+@pytest.mark.parametrize("name", ["structrl", "mctx"])
+@each([(*size, model) for model in ("tiny", "convolutional") for size in GPU_SIZES])
+def test_on_gpu(timed, name, case):
+    time(timed, "gpu-search", name, case, device="cuda")
 
 
-@each("model", ["tiny", "convolutional"])
+@pytest.mark.parametrize("model", ["tiny", "convolutional"])
 def test_mctx_is_given_the_same_search(model):
     here, there = (make(256, 25, 15, model, noise=0.0)() for make in (ours, with_mctx))
     assert (here == there).all(axis=1).mean() >= 0.99

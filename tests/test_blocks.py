@@ -131,3 +131,11 @@ def test_k_means_moves_each_centre_to_the_mean_of_its_nearest_tokens():
     slots, attention = s.SoftKMeans(2, sharpness=99)(tokens, torch.tensor([[[0.0, 1], [1, 0]]]))
     assert_close(slots, tokens[:, [2, 0]])
     assert_close(attention, torch.tensor([[[0.0, 0, 1], [1, 1, 0]]]))
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_slot_attention_gives_a_large_batch_what_it_gives_each_row(given):
+    block, tokens = s.SlotAttention(64, 3), torch.randn(5, 8192, 64)
+    initial = torch.randn(5, 3, 64) if given else None
+    rows = [block(tokens[n : n + 1], initial[n : n + 1] if given else None) for n in range(5)]
+    assert_close(list(block(tokens, initial)), [torch.cat(x) for x in zip(*rows, strict=True)])

@@ -12,7 +12,8 @@ agent:
       class_path: ReconstructionObjective
       init_args: {decoder: {class_path: PatchDecoder}, weight: 30, fraction: 0.25}
 learner: {init_args: {ramp_updates: 5000}}
-training: {steps: 500_000}
+# Random moves take the agent to places that its few training levels would never lead to.
+training: {steps: 600_000, epsilon_start: 0.3, epsilon_end: 0.3}
 
 vectors: slots-without-pixels
 grids: slots-without-pixels
@@ -29,4 +30,5 @@ paper:
       reconstruction:
         init_args: {decoder: {class_path: SpatialBroadcastDecoder}, weight: 0.5, fraction: 1.0}
   learner: {init_args: {weight: 0.5, ramp_updates: 0}}
-  training: {steps: 1_000_000, warmup_steps: 40_000}  # 10,000 updates
+  # The warm-up is 10,000 updates.
+  training: {steps: 1_000_000, warmup_steps: 40_000, epsilon_start: 0.0, epsilon_end: 0.0}

@@ -1,9 +1,14 @@
+from math import ceil
+
 import torch
 from torch import Tensor, nn
 
 from structrl.errors import require_at_least, require_positive
 from structrl.layers import mlp
 from structrl.protocols import Slots
+
+# Each round reads every token twice, so a CPU takes as many rows at a time as its cache holds.
+_CACHED_NUMBERS = 2**20
 
 
 class SlotAttention(nn.Module):
@@ -53,8 +58,16 @@ class SlotAttention(nn.Module):
 
     def forward(self, tokens: Tensor, initial: Tensor | None = None) -> Slots:
         """Group tokens `[batch, tokens, dim]`, from `initial[batch, slots, dim]` if given."""
+        start = self.start(len(tokens)) if initial is None else initial
+        rows = ceil(_CACHED_NUMBERS / max(tokens.shape[1] * tokens.shape[2], 1))
+        if not tokens.is_cpu or len(tokens) <= rows or torch.compiler.is_compiling():
+            return self._compete(tokens, start)
+        starts = start.expand(len(tokens), -1, -1).split(rows)
+        parts = map(self._compete, tokens.split(rows), starts)
+        return Slots._make(map(torch.cat, zip(*parts, strict=True)))
+
+    def _compete(self, tokens: Tensor, slots: Tensor) -> Slots:
         tokens = self.token_norm(tokens)
-        slots = self.start(len(tokens)) if initial is None else initial
         for iteration in range(self.iterations):
             # The key and value maps are linear, so they act on the few slots, not the many tokens.
             queries = self.query(slots) @ (self.scale * self.key.weight)

@@ -1,0 +1,25 @@
+"""Where the benchmarks keep their figures."""
+
+import json
+from pathlib import Path
+
+from cpuinfo import get_cpu_info
+
+HERE = Path(__file__).parent
+RESULTS = HERE.parent / "results"
+SPEED = RESULTS / "speed"
+LIGHTZERO_PYTHON = HERE.parent / ".venv-lightzero" / "bin" / "python"
+
+
+def processor():
+    cpu = get_cpu_info()
+    vectors = "AVX-512" if "avx512f" in cpu["flags"] else "no AVX-512"
+    return (
+        f"{cpu['brand_raw']} ({vectors}, {'' if 'avx512_bf16' in cpu['flags'] else 'no '}bfloat16)"
+    )
+
+
+def save(table, machine, rows):
+    SPEED.mkdir(parents=True, exist_ok=True)
+    text = json.dumps({"machine": machine, "rows": rows}, indent=1, ensure_ascii=False)
+    (SPEED / f"{table}.json").write_text(text + "\n")

@@ -1,0 +1,98 @@
+"""Rewrite the tables of docs/performance.md from results/."""
+
+import json
+import re
+from collections import defaultdict
+
+from figures import HERE, RESULTS, SPEED
+
+PAGE = HERE.parent / "docs" / "performance.md"
+SIZE = "Batch, simulations, actions"
+# The first column's name, and each ratio that is added: the least of some columns, over another.
+LAYOUTS = {
+    "search": (
+        SIZE,
+        {
+            "Lead": (["mctx", "LightZero"], "structrl"),
+            "Lead, lean loop too": (["mctx", "LightZero's tree"], "structrl"),
+        },
+    ),
+    "gumbel": (SIZE, {"Lead": (["mctx"], "structrl")}),
+    "gpu-search": (SIZE, {"Lead": (["mctx"], "structrl")}),
+    "update": ("Settings", {f"{x} / plain": ([x], "plain update") for x in ("min-op", "graph-op")}),
+    "slots": ("Batch, tokens", {"Lead": (["slot-attention"], "structrl")}),
+}
+
+
+def markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join("| " + " | ".join(line) + " |\n" for line in lines)
+
+
+def number(value):
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def speed(name):
+    table = json.loads((SPEED / f"{name}.json").read_text())
+    first, ratios = LAYOUTS.get(name, ("", {}))
+    cells = list(table["rows"].values())
+    columns = [column for column in cells[0] if not column.endswith("first call")]
+    rows = [
+        [label]
+        + [number(row[column]) for column in columns]
+        + [f"{min(map(row.get, over)) / row[under]:.2f}×" for over, under in ratios.values()]
+        for label, row in table["rows"].items()
+    ]
+    caption = f"On {table['machine']}."
+    for column in (column for column in cells[0] if column not in columns):
+        longest = max(row[column] for row in cells) / 1000
+        caption += f" {column.partition(',')[0]}'s first call took up to {longest:.1f} s."
+    return markdown([first, *columns, *ratios], rows) + f"\n{caption}\n"
+
+
+def records(name):
+    return [json.loads(line) for line in (RESULTS / f"{name}.jsonl").read_text().splitlines()]
+
+
+def learning():
+    groups = defaultdict(list)
+    for run in sorted(
+        records("learning"), key=lambda x: (x["task"].lower(), x["agent"], x["seed"])
+    ):
+        groups[run["task"], run["agent"], run["options"]].append(run)
+    rows = [
+        [
+            task,
+            f"`{agent} {options}".strip() + "`",
+            ", ".join(number(run["mean_return"]) for run in runs),
+            f"{max(run['seconds'] for run in runs) / 60:.1f}",
+            f"{max(run['megabytes'] for run in runs) / 1000:.1f}",
+        ]
+        for (task, agent, options), runs in groups.items()
+    ]
+    return markdown(["Task", "Agent", "Test return of each seed", "Minutes", "GB"], rows)
+
+
+def races():
+    runs = records("races")
+    rows = [
+        [
+            *(run["task"], str(run["seed"]), f"`{run['agent']}`", number(run["ours"]), run["peer"]),
+            number(run["theirs"]) if run["theirs"] else f"over {number(run['limit'])}",
+        ]
+        for run in runs
+    ]
+    header = ["Task", "Seed", "Agent", "Seconds", "Peer", "Seconds"]
+    return markdown(header, rows) + f"\nOn {runs[0]['machine']}.\n"
+
+
+def fill(match):
+    name = match[1]
+    table = {"learning": learning, "races": races}.get(name, lambda: speed(name))()
+    return f"<!-- {name} -->\n\n{table}\n<!-- end -->"
+
+
+if __name__ == "__main__":
+    text = PAGE.read_text("utf-8")
+    PAGE.write_text(re.sub(r"<!-- (\S+) -->.*?<!-- end -->", fill, text, flags=re.S), "utf-8")
