@@ -62,8 +62,8 @@ class SlotAttention(nn.Module):
         rows = ceil(_CACHED_NUMBERS / max(tokens.shape[1] * tokens.shape[2], 1))
         if not tokens.is_cpu or len(tokens) <= rows or torch.compiler.is_compiling():
             return self._compete(tokens, start)
-        starts = start.expand(len(tokens), -1, -1).split(rows)
-        parts = map(self._compete, tokens.split(rows), starts)
+        starts = torch.split(start.expand(len(tokens), -1, -1), rows)
+        parts = map(self._compete, torch.split(tokens, rows), starts)
         return Slots._make(map(torch.cat, zip(*parts, strict=True)))
 
     def _compete(self, tokens: Tensor, slots: Tensor) -> Slots:
