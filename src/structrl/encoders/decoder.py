@@ -73,6 +73,10 @@ class PatchDecoder(nn.Module):
         self.position = PositionEmbedding(stripes(*self.grid), width)
         self.project = nn.Linear(dim, width, bias=False)
         self.paint = nn.Linear(width, shape[0] + 1)
+        # All slots start by painting one grey. From random colours, training may settle on the
+        # mean frame, and no slot ever binds.
+        self.paint.weight.data[:-1] *= 0.1
+        self.paint.bias.data[:-1] = 0.2
 
     def forward(self, slots: Tensor) -> Reconstruction:
         """Draw slots `[batch, slots, dim]`."""
