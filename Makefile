@@ -34,11 +34,12 @@ races: .venv/.installed-peers
 		$(BIN)/python benchmarks/races.py $$race $$seed || exit; done; done > results/races.jsonl
 	$(BIN)/python benchmarks/page.py
 
-# LightZero's C++ tree needs nothing else. The rest of it needs NumPy 1, and so its own environment.
+# LightZero has no build for a later Python, and needs NumPy 1.
+LIGHTZERO_PYTHON ?= python3.11
+
 .venv/.installed-peers: .venv/.installed-dev benchmarks/lightzero.txt
-	$(BIN)/pip install --quiet --no-deps lightzero==0.2.0
-	$(BIN)/pip install --quiet --constraint constraints.txt sb3-contrib==2.9.2 slot-attention==1.5.2
-	$(PYTHON) -m venv .venv-lightzero
+	$(BIN)/pip install --quiet --constraint constraints.txt sb3-contrib slot-attention
+	$(LIGHTZERO_PYTHON) -m venv .venv-lightzero
 	.venv-lightzero/bin/pip install --quiet --requirement benchmarks/lightzero.txt
 	.venv-lightzero/bin/pip install --quiet --no-deps DI-engine==0.5.3 lightzero==0.2.0
 	touch $@

@@ -1,8 +1,4 @@
-"""One model, searched by structrl, by mctx and by LightZero's C++ tree."""
-
-import sys
-from importlib import import_module
-from importlib.metadata import distribution
+"""One model, searched by structrl and by mctx."""
 
 import jax
 import jax.numpy as jnp
@@ -62,34 +58,3 @@ def with_mctx(batch, simulations, actions, model, kind="puct", noise=0.25, devic
 
     key = jax.random.key(0)
     return lambda: np.asarray(search(key, roots)[-1])
-
-
-def with_lightzero(batch, simulations, actions, model):
-    """Its C++ tree, in the leanest loop that we could write."""
-    sys.path.append(str(distribution("lightzero").locate_file("lzero/mcts/ctree/ctree_muzero")))
-    tree, simulator = import_module("mz_tree"), MODELS[model](batch, actions, model)
-    rng, players, legal = np.random.default_rng(0), [-1] * batch, [list(range(actions))] * batch
-
-    @torch.no_grad()
-    def search():
-        states = np.empty((simulations + 1, *simulator.roots.shape), np.float32)
-        states[0] = simulator.roots.numpy()
-        noise = rng.dirichlet([0.3] * actions, batch).tolist()
-        roots, ranges = tree.Roots(batch, legal), tree.MinMaxStatsList(batch)
-        logits = simulator.predict(simulator.roots)[0].tolist()
-        roots.prepare(0.25, noise, [0.0] * batch, logits, players)
-        ranges.set_delta(0.01)
-        for node in range(1, simulations + 1):
-            paths = tree.ResultsWrapper(batch)
-            parent, row, action, to_play = tree.batch_traverse(
-                roots, 19652, 1.25, DISCOUNT, ranges, paths, players
-            )
-            action = torch.from_numpy(np.array(action))
-            state, reward, _ = simulator.step(torch.from_numpy(states[parent, row]), action)
-            states[node] = state.numpy()
-            logits, value = simulator.predict(state)
-            answer = reward.tolist(), value.tolist(), logits.tolist()
-            tree.batch_backpropagate(node, DISCOUNT, *answer, ranges, paths, to_play)
-        return np.array(roots.get_distributions())
-
-    return search

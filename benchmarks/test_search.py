@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import torch
 from figures import HERE, LIGHTZERO_PYTHON
-from searches import model_alone, ours, with_lightzero, with_mctx
+from searches import model_alone, ours, with_mctx
 
 # Batch, simulations, actions.
 SIZES = [
@@ -25,12 +25,7 @@ SIZES = [
 ]
 CASES = [(*size, "tiny") for size in SIZES] + [(n, 25, 15, "convolutional") for n in (16, 256)]
 GPU_SIZES = [(16, 25, 15), (256, 25, 15), (256, 50, 18), (1024, 50, 18), (4096, 50, 18)]
-SEARCHES = {
-    "structrl": ours,
-    "model alone": model_alone,
-    "mctx": with_mctx,
-    "LightZero's tree": with_lightzero,
-}
+SEARCHES = {"structrl": ours, "model alone": model_alone, "mctx": with_mctx}
 
 
 def label(case):
@@ -54,12 +49,13 @@ def test_puct(timed, name, case):
     time(timed, "search", name, case)
 
 
-def test_lightzero_as_it_ships(note):
+def test_lightzero(note):
     threads = str(torch.get_num_threads())
     command = [LIGHTZERO_PYTHON, HERE / "in_lightzero.py", "search", threads, json.dumps(CASES)]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     for case, seconds in zip(CASES, json.loads(output.splitlines()[-1]), strict=True):
-        note("search", label(case), "LightZero", 1000 * seconds)
+        for column, best in zip(["LightZero", "LightZero's tree"], seconds, strict=True):
+            note("search", label(case), column, 1000 * best)
 
 
 @pytest.mark.parametrize("name", ["structrl", "mctx"])

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn, tensor
 from torch.testing import assert_close
-from torch_geometric.nn import EdgeConv
 
 from structrl import (
     KNNGraphPredictor,
@@ -16,6 +15,7 @@ from structrl import (
 from structrl.agents.objectives import hears_own_future
 from structrl.errors import UserError
 from structrl.protocols import Batch, Trace
+from structrl.simulators.geometric import find_layer
 from structrl.simulators.graph import edge_index
 from structrl.simulators.pair_conv import PairConv
 
@@ -100,7 +100,9 @@ def test_the_layer_is_an_mlp_of_each_pair_averaged():
 
 
 def test_any_layer_can_be_swapped_in_and_a_misspelled_one_is_named():
-    predictor = KNNGraphPredictor(DIM, ACTIONS, 2, layer=lambda i, o: EdgeConv(nn.Linear(2 * i, o)))
+    predictor = KNNGraphPredictor(
+        DIM, ACTIONS, 2, layer=lambda i, o: find_layer("EdgeConv")(nn.Linear(2 * i, o))
+    )
     assert predictor(*overlapping_windows()[:3]).shape == (6, 5, 2)
     with pytest.raises(UserError, match="Did you mean 'GATConv'"):
         KNNGraphPredictor(DIM, ACTIONS, 2, layer="GatConv")

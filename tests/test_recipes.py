@@ -194,3 +194,28 @@ def test_a_block_named_by_its_class_alone_takes_arguments_later():
 def test_the_paper_layer_with_nothing_to_switch_on_is_refused(workdir):
     with pytest.raises(UserError, match="none of these recipes"):
         compose(write(workdir / "my.yaml", "training: {steps: 5}"), "dynobs-pass", ["paper"])
+
+
+ANNOTATED = """
+from typing import TYPE_CHECKING, Literal
+from structrl import MeanPool
+
+if TYPE_CHECKING:
+    from numbers import Real
+
+type Side = Literal["left", "right"]
+
+class Pool(MeanPool):
+    def __init__(self, side: Side | None = None, scale: Real | None = None):
+        super().__init__()
+        self.given = side, scale
+"""
+
+
+def test_a_blocks_annotations_may_be_aliases_or_name_what_is_never_imported(workdir):
+    write(workdir / "annotated.py", ANNOTATED)
+    block = {"agent.filter": "annotated.Pool", "agent.filter.scale": 2}
+    agent = resolve("muzero", **block, **{"agent.filter.side": "left"}).agent
+    assert agent.perception.filter.given == ("left", 2)
+    with pytest.raises(UserError, match=r"side must be .*'left', 'right'"):
+        resolve("muzero", **block, **{"agent.filter.side": "up"})

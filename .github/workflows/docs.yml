@@ -16,7 +16,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
-        with: {python-version: "3.11"}
+        with: {python-version-file: .python-version}
       # The reference is read from the source, so torch need not be installed.
       - run: pip install --constraint constraints.txt mkdocstrings-python ruff zensical
       - run: zensical build --strict

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import reduce
 from math import prod
 from operator import getitem
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor
 from structrl.errors import UserError
 from structrl.layers import OneHot, scale_images
 
-Kind: TypeAlias = Literal["pixels", "grids", "vectors"]
+type Kind = Literal["pixels", "grids", "vectors"]
 
 _LEAST_IMAGE_SIDE = 16
 # Beside an image, each number becomes a plane of its own.

@@ -1,7 +1,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from structrl.errors import UserError, require_fraction
 from structrl.protocols import Carry, Objective, Plan
 from structrl.spaces import Spaces, as_tensor
 
-Array: TypeAlias = NDArray[Any] | Tensor
+type Array = NDArray[Any] | Tensor
 
 
 class Decision(NamedTuple):

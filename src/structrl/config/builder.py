@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from inspect import isclass
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 from torch import nn
 
@@ -12,8 +12,6 @@ from structrl.config.classes import alternatives, convert, find_class, parameter
 from structrl.config.files import plain
 from structrl.config.recipe import Key, Recipe, RecipeError
 from structrl.errors import UserError, suggestion
-
-Section = TypeVar("Section")
 
 
 class Misfit(RecipeError):
@@ -42,7 +40,7 @@ def build_block(recipe: Recipe, key: Key, spec: Any, kind: Any, **known: Any) ->
     return block, {"class_path": spec["class_path"], "init_args": arguments}
 
 
-def build_section(recipe: Recipe, name: str, cls: type[Section]) -> Section:
+def build_section[Section](recipe: Recipe, name: str, cls: type[Section]) -> Section:
     """Build the dataclass of a section that has no `class_path`."""
     section: Section = _construct(recipe, (name,), (), cls, recipe.data.get(name) or {}, {})[0]
     return section

@@ -8,7 +8,7 @@ from enum import Enum
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType, NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, ForwardRef, Literal, TypeAliasType, Union, get_args, get_origin
 
 from jsonargparse import ArgumentParser
 
@@ -88,13 +88,20 @@ def parameters(cls: type) -> dict[str, inspect.Parameter]:
         signature = inspect.signature(cls, eval_str=True)
     # An annotation may name what only a type checker imports.
     except NameError:
-        signature = inspect.signature(cls)
+        from annotationlib import Format
+
+        signature = inspect.signature(cls, annotation_format=Format.FORWARDREF)
     found = signature.parameters.items()
     return {name: p for name, p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
 def alternatives(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    """The members of a union, with each `type` alias replaced by what it stands for."""
+    if isinstance(annotation, TypeAliasType):
+        return alternatives(annotation.__value__)
+    if get_origin(annotation) in (Union, UnionType):
+        return tuple(x for member in get_args(annotation) for x in alternatives(member))
+    return (annotation,)
 
 
 def convert(name: str, annotation: Any, value: Any) -> Any:
@@ -102,7 +109,7 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
 
     The parser would import and call whatever a value names, so it is shown only plain types.
     """
-    if annotation in (inspect.Parameter.empty, Any, object) or isinstance(annotation, str):
+    if any(map(_is_unknown, alternatives(annotation))):
         return value
     options = [x for x in alternatives(annotation) if _is_plain(x) or _holds_anything(x)]
     for option in options:
@@ -129,7 +136,14 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
     raise UserError(f"{name} must be {names}, not {value!r}")
 
 
+def _is_unknown(annotation: Any) -> bool:
+    is_open = annotation in (inspect.Parameter.empty, Any, object)
+    return is_open or isinstance(annotation, str | ForwardRef)
+
+
 def _is_plain(annotation: Any) -> bool:
+    if isinstance(annotation, TypeAliasType):
+        return _is_plain(annotation.__value__)
     origin = get_origin(annotation) or annotation
     if origin is Literal or (inspect.isclass(origin) and issubclass(origin, Enum)):
         return True
@@ -140,4 +154,4 @@ def _holds_anything(annotation: Any) -> bool:
     """Whether it is a container that leaves the type of its contents open."""
     inner = get_args(annotation)
     is_container = (get_origin(annotation) or annotation) in (list, dict, Sequence, Mapping)
-    return is_container and (not inner or any(x is Any or _holds_anything(x) for x in inner))
+    return is_container and (not inner or any(_is_unknown(x) or _holds_anything(x) for x in inner))

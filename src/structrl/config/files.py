@@ -5,15 +5,15 @@ from enum import Enum
 from os import PathLike, fspath
 from pathlib import Path
 from reprlib import repr as brief
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import yaml
 
 from structrl.config.reader import MAX_BYTES, Dumper, Loader
 from structrl.errors import UserError
 
-Kind: TypeAlias = Literal["agents", "tasks", "observations", "sweeps"]
-Name: TypeAlias = str | PathLike[str]
+type Kind = Literal["agents", "tasks", "observations", "sweeps"]
+type Name = str | PathLike[str]
 
 BUILT_IN = Path(__file__).parents[1] / "recipes"
 

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from structrl.errors import UserError
 
-Key: TypeAlias = tuple[Any, ...]
+type Key = tuple[Any, ...]
 
 FORMAT = 1
 """The version of the run directory, which its recipe states."""

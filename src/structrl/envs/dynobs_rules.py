@@ -5,14 +5,14 @@ Rows and columns count from the floor's top left corner. Obstacle i lives in col
 
 from itertools import permutations
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from structrl.errors import UserError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 SIDE = 6
 CELL = 8

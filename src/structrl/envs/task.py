@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
@@ -9,8 +9,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from structrl.envs.rewind import RecordedVectorEnv
 from structrl.errors import UserError
 
-Envs: TypeAlias = VectorEnv[Any, Any, Any]
-Split: TypeAlias = Literal["train", "test"]
+type Envs = VectorEnv[Any, Any, Any]
+type Split = Literal["train", "test"]
 
 # For a task that sets none, since a greedy agent may go round in a circle. It is Atari's.
 TIME_LIMIT = 27_000

@@ -1,9 +1,9 @@
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from torch import Tensor
 
-State: TypeAlias = Tensor | tuple[Tensor, ...]
+type State = Tensor | tuple[Tensor, ...]
 """What a simulator reasons about, or a belief remembers: tensors of any dtype, batch first."""
 
 

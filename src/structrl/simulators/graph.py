@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from structrl.devices import full_precision
-from structrl.errors import UserError, require_at_least, suggestion
+from structrl.errors import require_at_least
 from structrl.simulators.predictor import with_action
 
 # Distances are held for this many nodes at a time, so memory grows with the nodes, not the pairs.
@@ -134,18 +134,8 @@ def edge_index(nearest: Tensor) -> Tensor:
 
 
 def _find_layer(name: str | None) -> Callable[[int, int], nn.Module]:
-    # Importing torch-geometric takes seconds.
-    import torch_geometric.nn
-
+    # Imported late, since torch-geometric is slow to load.
+    from structrl.simulators.geometric import find_layer
     from structrl.simulators.pair_conv import PairConv
 
-    if name is None:
-        return PairConv
-    layers = {
-        found: layer
-        for found, layer in vars(torch_geometric.nn).items()
-        if isinstance(layer, type) and issubclass(layer, torch_geometric.nn.MessagePassing)
-    }
-    if name not in layers:
-        raise UserError(f"layer {name!r} is not torch-geometric's. {suggestion(name, layers)}")
-    return layers[name]
+    return PairConv if name is None else find_layer(name)

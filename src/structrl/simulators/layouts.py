@@ -1,7 +1,7 @@
 """The two forms of a latent state, a vector or a grid, and the networks that suit each."""
 
 from math import isqrt, prod
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 from einops.layers.torch import Rearrange
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from structrl.errors import UserError, require_at_least
 from structrl.layers import ResidualBlock, mlp, normed_conv
 
-LayoutName: TypeAlias = Literal["flat", "grid"]
+type LayoutName = Literal["flat", "grid"]
 
 
 class Layout(Protocol):

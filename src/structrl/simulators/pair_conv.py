@@ -1,5 +1,6 @@
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
+
+from structrl.simulators.geometric import MessagePassing
 
 
 class PairConv(MessagePassing):  # type: ignore[misc]

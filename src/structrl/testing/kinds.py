@@ -1,7 +1,7 @@
 """The checks of each kind of block."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from torch import Tensor
 
@@ -10,7 +10,7 @@ from structrl.protocols import State
 from structrl.testing import perception, planning, sequential
 from structrl.testing.subject import Check, Property, Subject, run_all
 
-Make: TypeAlias = Callable[[int], Any]
+type Make = Callable[[int], Any]
 
 _KINDS: dict[str, tuple[Callable[..., Subject], list[Property]]] = {
     "encoder": (perception.Encoder, perception.ENCODER),

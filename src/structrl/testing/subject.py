@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from structrl.testing import strategies
 
-Tensors: TypeAlias = Mapping[str, Tensor]
+type Tensors = Mapping[str, Tensor]
 
 
 class Subject(ABC):

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
-Array: TypeAlias = Any
+type Array = Any
 """NumPy's on the CPU, and numba's on a GPU."""
-Record: TypeAlias = Any
-Step: TypeAlias = Callable[..., Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Record = Any
+type Step = Callable[..., Any]
 
 ROOT = 0
 NONE = -1
@@ -85,7 +84,7 @@ class Tree(NamedTuple):
     """`[simulations + 1]`: pUCT's weight of the prior, by a node's visits. All rows share it."""
 
 
-def row_function(function: Function) -> Function:
+def row_function[Function: Step](function: Function) -> Function:
     """Let compiled code call `function`, which stays a Python function too."""
     register_jitable(error_model="numpy", forceinline=True)(function)
     return function
