@@ -4,4 +4,6 @@ agent:
   simulator: {init_args: {width: 64}}
   search: {init_args: {min_q_range: 0.01}}
 learner: {init_args: {n_step: 10, bootstrap: target, weight_decay: 0.01}}
+# Once it stops failing, a shorter replay would forget where failure lies.
+replay: {init_args: {capacity: 200_000}}
 training: {steps: 200_000, discount: 0.99, envs: 32, batch_size: 128, steps_per_update: 16}
