@@ -40,5 +40,7 @@ def timed(benchmark, note):
 
 def pytest_sessionfinish():
     for table, rows in TABLES.items():
-        threads = f"{processor()}, {torch.get_num_threads()} threads"
-        save(table, torch.cuda.get_device_name() if table.startswith("gpu") else threads, rows)
+        if table.startswith("gpu"):
+            save(table, torch.cuda.get_device_name(), rows)
+        else:
+            save(table, f"{processor()}, {torch.get_num_threads()} threads", rows)

@@ -19,7 +19,7 @@ LAYOUTS = {
     ),
     "gumbel": (SIZE, {"Lead": (["mctx"], "structrl")}),
     "gpu-search": (SIZE, {"Lead": (["mctx"], "structrl")}),
-    "update": ("Settings", {f"{x} / plain": ([x], "plain update") for x in ("min-op", "graph-op")}),
+    "update": ("Ours", {f"{x} / plain": ([x], "plain update") for x in ("min-op", "graph-op")}),
     "slots": ("Batch, tokens", {"Lead": (["slot-attention"], "structrl")}),
 }
 

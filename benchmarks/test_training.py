@@ -1,7 +1,6 @@
 """Training through `structrl.train`, beside a plain eager update of the paper's size."""
 
 import json
-from collections import Counter
 from copy import deepcopy
 from itertools import pairwise
 from time import perf_counter
@@ -14,6 +13,8 @@ from torch.nn.functional import mse_loss
 import structrl
 from structrl.agents import Agent, Learner
 from structrl.training import Trainer
+
+ALONE, ACTING = "the update alone", "with ten steps"
 
 
 def plain():
@@ -63,14 +64,37 @@ def milliseconds_per_update(out, *names, updates, overrides):
     )
 
 
-def test_plain_update(timed):
-    assert timed("update", "paper", "plain update", plain(), rounds=20).isfinite()
+@pytest.fixture
+def clock(monkeypatch):
+    """From now on, list the seconds of each call of a method."""
+
+    def start(owner, name):
+        method, seconds = getattr(owner, name), []
+
+        def clocked(*arguments, **keywords):
+            started = perf_counter()
+            result = method(*arguments, **keywords)
+            seconds.append(perf_counter() - started)
+            return result
+
+        monkeypatch.setattr(owner, name, clocked)
+        return seconds
+
+    return start
+
+
+def test_plain_update(benchmark, note):
+    assert benchmark.pedantic(plain(), rounds=100).isfinite()
+    for row in ALONE, ACTING:
+        note("update", row, "plain update", 1000 * benchmark.stats["min"])
 
 
 @pytest.mark.parametrize("agent", ["min-op", "graph-op"])
-def test_ten_steps_and_an_update(note, tmp_path, agent):
+def test_ten_steps_and_an_update(note, clock, tmp_path, agent):
+    updates = clock(Learner, "update")
     found = milliseconds_per_update(tmp_path, agent, "doorkey", "paper", updates=20, overrides={})
-    note("update", "paper", agent, found)
+    note("update", ALONE, agent, 1000 * min(updates))
+    note("update", ACTING, agent, found)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -100,23 +124,9 @@ def test_paper_on_gpu(note, tmp_path, monkeypatch, agent, way):
     ],
     ids=" ".join,
 )
-def test_share_outside_the_networks_and_the_search(note, tmp_path, monkeypatch, names):
-    seconds = Counter()
-
-    def clock(owner, name):
-        method = getattr(owner, name)
-
-        def clocked(*arguments, **keywords):
-            started = perf_counter()
-            result = method(*arguments, **keywords)
-            seconds[name] += perf_counter() - started
-            return result
-
-        monkeypatch.setattr(owner, name, clocked)
-
-    for method in (Trainer, "advance"), (Agent, "decide"), (Learner, "update"):
-        clock(*method)
+def test_share_outside_the_networks_and_the_search(note, clock, tmp_path, names):
+    calls = clock(Trainer, "advance"), clock(Agent, "decide"), clock(Learner, "update")
     structrl.train(*names, out=tmp_path, steps=12_000)
-    row, inside = " on ".join(names), seconds["decide"] + seconds["update"]
-    note("shares", row, "steps a second", 12_000 / seconds["advance"])
-    note("shares", row, "% outside networks and search", 100 - 100 * inside / seconds["advance"])
+    row, (whole, *inside) = " on ".join(names), map(sum, calls)
+    note("shares", row, "steps a second", 12_000 / whole)
+    note("shares", row, "% outside networks and search", 100 - 100 * sum(inside) / whole)

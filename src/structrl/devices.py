@@ -57,10 +57,13 @@ def is_recording(tensor: Tensor) -> bool:
 
 @cache
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the device computes in it natively. To imitate it is slower than float32."""
+    """Whether the device computes in it sooner than in float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    cpu = torch.cpu.get_capabilities()
+    # On Intel's, AVX-512's instructions for it lose to those for float32. Only AMX's win.
+    instructions = "amx_bf16" if "Intel" in cpu.get("cpu_name", "") else "avx512_bf16"
+    return device.type == "cpu" and bool(cpu.get(instructions))
 
 
 def full_precision(like: Tensor) -> AbstractContextManager[object]:

@@ -33,7 +33,7 @@ class MuZeroLearner(Learner):
         decoupled_decay: Decay the weights as AdamW does, and not through the loss.
         max_gradient_norm: Larger gradients are scaled down to this.
         clip_rewards: Learn from rewards clipped to [−1, 1].
-        bfloat16: Compute the networks in it, on a processor that has it. Weights stay float32.
+        bfloat16: Compute the networks in it, where that is faster. Weights stay float32.
 
     Examples:
         >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))

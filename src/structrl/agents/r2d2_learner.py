@@ -43,7 +43,7 @@ class R2D2Learner(Learner):
         beta2: The decay of Adam's mean squared gradient.
         weight_decay: AdamW's.
         max_gradient_norm: Larger gradients are scaled down to this.
-        bfloat16: Compute the networks in it, on a processor that has it. Weights stay float32.
+        bfloat16: Compute the networks in it, where that is faster. Weights stay float32.
 
     Examples:
         >>> perception = Perception(MLPEncoder(shape=(4,), dim=16))

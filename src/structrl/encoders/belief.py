@@ -56,7 +56,8 @@ class RecurrentBelief(nn.Module):
                 )
             carry = tuple(part.view(len(inputs), -1) for part in memory)
             latents.append(latent)
-        return torch.cat(latents, dim=1) if cuts else latents[0], carry
+        # The network lays time out first, and a linear layer is slow on such strides.
+        return torch.cat(latents, dim=1) if cuts else latents[0].contiguous(), carry
 
 
 def _cuts(first: Tensor) -> list[int]:
