@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 TIMINGS := --benchmark-columns=min,median,rounds --benchmark-time-unit=ms
@@ -44,8 +44,10 @@ LIGHTZERO_PYTHON ?= python3.11
 	.venv-lightzero/bin/pip install --quiet --no-deps DI-engine==0.5.3 lightzero==0.2.0
 	touch $@
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/.installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
@@ -55,8 +57,9 @@ LIGHTZERO_PYTHON ?= python3.11
 
 # These use the machine's own CUDA builds of torch, numba-cuda and jax, and its pytest. For a machine
 # with no network, run `make wheels` on another, and take that folder along.
+GPU_PYTHON ?= python3
 GPU_PYTHON_VERSION ?= 3.12
-ON_GPU := PYTHONPATH=src:.gpu-packages XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTHON)
+ON_GPU := PYTHONPATH=src:.gpu-packages XLA_PYTHON_CLIENT_PREALLOCATE=false $(GPU_PYTHON)
 
 test-gpu: has-gpu .gpu-packages
 	$(ON_GPU) -m pytest tests/test_gpu.py -W default
@@ -66,12 +69,12 @@ bench-gpu: has-gpu .gpu-packages
 
 .PHONY: has-gpu
 has-gpu:
-	@$(PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch sees no GPU")'
+	@$(GPU_PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch sees no GPU")'
 
 wheels:
-	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --constraint constraints.txt \
+	$(GPU_PYTHON) -m pip download --quiet --no-deps --only-binary :all: --constraint constraints.txt \
 		--python-version $(GPU_PYTHON_VERSION) --dest $@ \
 		farama-notifications gymnasium jsonargparse mctx minigrid numpy pygame-ce zstandard
 
 .gpu-packages: | wheels
-	$(PYTHON) -m pip install --quiet --no-deps --no-index --target $@ wheels/*.whl
+	$(GPU_PYTHON) -m pip install --quiet --no-deps --no-index --target $@ wheels/*.whl

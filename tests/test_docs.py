@@ -40,4 +40,5 @@ def test_each_block_has_an_example_that_runs(name):
 def test_each_recipe_and_example_is_shown():
     shown = "".join(page.read_text("utf-8") for page in PAGES)
     paths = [*ROOT.glob("recipes/*/*.yaml"), *ROOT.glob("examples/*.*")]
-    assert [path for path in paths if f'"{path.relative_to(ROOT).as_posix()}"' not in shown] == []
+    includes = [f'--8<-- "{path.relative_to(ROOT).as_posix()}"' for path in paths]
+    assert [line for line in includes if line not in shown] == []

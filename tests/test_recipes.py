@@ -204,18 +204,28 @@ if TYPE_CHECKING:
     from numbers import Real
 
 type Side = Literal["left", "right"]
+type Pair[T] = tuple[T, T]
+type Nest = int | list[Nest]
+type Count = int | Real
 
 class Pool(MeanPool):
-    def __init__(self, side: Side | None = None, scale: Real | None = None):
+    def __init__(
+        self, side: Side | None, scale: Real | None, size: Pair[int], nest: Nest, count: Count = 1
+    ):
         super().__init__()
-        self.given = side, scale
+        self.given = side, scale, size, nest
 """
 
 
-def test_a_blocks_annotations_may_be_aliases_or_name_what_is_never_imported(workdir):
-    write(workdir / "annotated.py", ANNOTATED)
-    block = {"agent.filter": "annotated.Pool", "agent.filter.scale": 2}
-    agent = resolve("muzero", **block, **{"agent.filter.side": "left"}).agent
-    assert agent.perception.filter.given == ("left", 2)
+@pytest.mark.parametrize("first_line", ["", "from __future__ import annotations"])
+def test_annotations_may_be_aliases_or_name_what_is_never_imported(workdir, first_line):
+    module = write(workdir / f"annotated{len(first_line)}.py", first_line + ANNOTATED).stem
+
+    def given(side):
+        arguments = {"side": side, "scale": 2, "size": [3, 4], "nest": [1, [2]]}
+        block = {"class_path": f"{module}.Pool", "init_args": arguments}
+        return resolve("muzero", **{"agent.filter": block}).agent.perception.filter.given
+
+    assert given("left") == ("left", 2, (3, 4), [1, [2]])
     with pytest.raises(UserError, match=r"side must be .*'left', 'right'"):
-        resolve("muzero", **block, **{"agent.filter.side": "up"})
+        given("up")

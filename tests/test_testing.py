@@ -172,6 +172,8 @@ def test_a_check_leaves_torchs_generator_alone():
         ("KNNGraphPredictor --as predictor --set causal=false", 1, "no_later_steps: prediction"),
         ("MeanPool --as slots", 1, "no attribute 'slots'"),
         ("TopKSemiHard --as filter --set topk=2", 2, "Did you mean 'k'"),
+        ("TopKSemiHard --as filter --set queries=1e1", 0, "rows_independent"),
+        ("torch.nn.BatchNorm1d --as filter --set num_features=-1", 2, "cannot be built"),
         ("torch.nn.Linear --as filter", 2, "--set in_features=VALUE"),
         ("nowhere.Filter --as filter", 2, "cannot import nowhere"),
     ],

@@ -7,8 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from structrl.config.classes import convert, find_class, parameters
-from structrl.errors import UserError, suggestion
+from structrl.config.annotations import parameters
+from structrl.config.builder import build_class
+from structrl.config.classes import convert, find_class
+from structrl.errors import UserError
 from structrl.testing import checks
 
 _IMAGE, _GRID, _SET = (3, 64, 64), (7, 7, 3), 4
@@ -25,25 +27,21 @@ def check_class(class_path: str, kind: str, given: Mapping[str, Any]) -> bool:
         for name in given.keys() & {"shape", "symbols"}:
             options[name] = convert(name, tuple[int, ...], given[name])
 
-    def arguments(dim: int) -> dict[str, Any]:
-        sizes = {"dim": dim, "input_dim": dim, "simulations": dim, "actions": 3, "output_dim": 5}
-        sizes_and_shape = {**sizes, "shape": (_SET, dim) if kind == "simulator" else _IMAGE}
-        return {name: x for name, x in (sizes_and_shape | options).items() if name in takes} | {
-            name: x for name, x in given.items() if name not in options
-        }
+    def sizes(dim: int) -> dict[str, Any]:
+        shape = (_SET, dim) if kind == "simulator" else _IMAGE
+        usual = {"dim": dim, "input_dim": dim, "simulations": dim, "actions": 3, "output_dim": 5}
+        return {name: x for name, x in (usual | {"shape": shape}).items() if name not in given}
 
-    if unknown := sorted(arguments(8).keys() - takes):
-        hint = suggestion(unknown[0], takes)
-        raise UserError(f"{cls.__name__} has no argument {unknown[0]!r}. {hint}")
-    if missing := sorted(required - arguments(8).keys()):
+    def build(dim: int) -> Any:
+        others = {name: x for name, x in given.items() if name not in options}
+        return build_class(cls, others, **sizes(dim) | options)
+
+    if missing := sorted(required - {*sizes(8), *options, *given}):
         raise UserError(f"{cls.__name__} needs {missing[0]!r}. Pass --set {missing[0]}=VALUE")
-
-    for name in given.keys() - options:
-        convert(name, takes[name].annotation, given[name])
-    cls(**arguments(8))
+    build(8)
 
     table, failures = Table("Property", "Result", title=Text(f"{class_path} as {kind}")), []
-    for check in checks(kind, lambda dim: cls(**arguments(dim)), **options):
+    for check in checks(kind, build, **options):
         try:
             check()
             table.add_row(check.__name__, Text("pass", "green"))

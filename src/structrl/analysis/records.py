@@ -51,7 +51,7 @@ class Record:
         return [(x["changes"][-1]["at"], x["step"]) for x in self.lines if x.get("changes")]
 
 
-Groups = dict[str, dict[str, list[Record]]]
+type Groups = dict[str, dict[str, list[Record]]]
 """By task, and then by agent."""
 
 

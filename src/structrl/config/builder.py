@@ -8,7 +8,8 @@ from typing import Any, get_origin
 from torch import nn
 
 from structrl import protocols
-from structrl.config.classes import alternatives, convert, find_class, parameters
+from structrl.config.annotations import alternatives, parameters
+from structrl.config.classes import convert, find_class
 from structrl.config.files import plain
 from structrl.config.recipe import Key, Recipe, RecipeError
 from structrl.errors import UserError, suggestion
@@ -44,6 +45,11 @@ def build_section[Section](recipe: Recipe, name: str, cls: type[Section]) -> Sec
     """Build the dataclass of a section that has no `class_path`."""
     section: Section = _construct(recipe, (name,), (), cls, recipe.data.get(name) or {}, {})[0]
     return section
+
+
+def build_class(cls: type, given: dict[str, Any], **known: Any) -> Any:
+    """Build a class from values that no recipe holds, as a recipe would."""
+    return _construct(Recipe(), (), ("init_args",), cls, given, known)[0]
 
 
 def require_known(recipe: Recipe, key: Key, given: Any, names: Iterable[str]) -> None:

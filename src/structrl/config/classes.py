@@ -7,12 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType, NoneType, UnionType
-from typing import Any, ForwardRef, Literal, TypeAliasType, Union, get_args, get_origin
+from types import ModuleType, NoneType
+from typing import Any, Literal, get_args, get_origin
 
 from jsonargparse import ArgumentParser
 
 from structrl.catalog import BLOCKS, PACKAGE_OF
+from structrl.config.annotations import CONTAINERS, UNIONS, alternatives
 from structrl.config.recipe import flatten
 from structrl.errors import UserError, suggestion
 
@@ -24,7 +25,7 @@ _ALWAYS_TRUSTED = (
     "torch.nn",
     *(f"torch_geometric.nn.{part}" for part in ("aggr", "conv", "dense", "norm")),
 )
-_PLAIN = (bool, int, float, str, NoneType, Path, list, tuple, dict, Sequence, Mapping, Ellipsis)
+_PLAIN = (bool, int, float, str, NoneType, Path, *CONTAINERS, Ellipsis)
 
 
 def find_class(class_path: object, trusted: Collection[str] | None = None) -> type:
@@ -78,30 +79,8 @@ def import_named(module: str, trusted: Collection[str] | None) -> ModuleType:
         sys.path.append(str(Path.cwd()))
     try:
         return import_module(module)
-    except (ImportError, TypeError, ValueError) as error:
+    except (AttributeError, ImportError, TypeError, ValueError) as error:
         raise UserError(f"cannot import {module}: {error}") from error
-
-
-def parameters(cls: type) -> dict[str, inspect.Parameter]:
-    """The named arguments of a class."""
-    try:
-        signature = inspect.signature(cls, eval_str=True)
-    # An annotation may name what only a type checker imports.
-    except NameError:
-        from annotationlib import Format
-
-        signature = inspect.signature(cls, annotation_format=Format.FORWARDREF)
-    found = signature.parameters.items()
-    return {name: p for name, p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-
-
-def alternatives(annotation: Any) -> tuple[Any, ...]:
-    """The members of a union, with each `type` alias replaced by what it stands for."""
-    if isinstance(annotation, TypeAliasType):
-        return alternatives(annotation.__value__)
-    if get_origin(annotation) in (Union, UnionType):
-        return tuple(x for member in get_args(annotation) for x in alternatives(member))
-    return (annotation,)
 
 
 def convert(name: str, annotation: Any, value: Any) -> Any:
@@ -109,7 +88,7 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
 
     The parser would import and call whatever a value names, so it is shown only plain types.
     """
-    if any(map(_is_unknown, alternatives(annotation))):
+    if any(x in (inspect.Parameter.empty, Any, object) for x in alternatives(annotation)):
         return value
     options = [x for x in alternatives(annotation) if _is_plain(x) or _holds_anything(x)]
     for option in options:
@@ -136,22 +115,15 @@ def convert(name: str, annotation: Any, value: Any) -> Any:
     raise UserError(f"{name} must be {names}, not {value!r}")
 
 
-def _is_unknown(annotation: Any) -> bool:
-    is_open = annotation in (inspect.Parameter.empty, Any, object)
-    return is_open or isinstance(annotation, str | ForwardRef)
-
-
 def _is_plain(annotation: Any) -> bool:
-    if isinstance(annotation, TypeAliasType):
-        return _is_plain(annotation.__value__)
     origin = get_origin(annotation) or annotation
     if origin is Literal or (inspect.isclass(origin) and issubclass(origin, Enum)):
         return True
-    return origin in (*_PLAIN, Union, UnionType) and all(map(_is_plain, get_args(annotation)))
+    return origin in (*_PLAIN, *UNIONS) and all(map(_is_plain, get_args(annotation)))
 
 
 def _holds_anything(annotation: Any) -> bool:
     """Whether it is a container that leaves the type of its contents open."""
     inner = get_args(annotation)
     is_container = (get_origin(annotation) or annotation) in (list, dict, Sequence, Mapping)
-    return is_container and (not inner or any(_is_unknown(x) or _holds_anything(x) for x in inner))
+    return is_container and (not inner or any(x is Any or _holds_anything(x) for x in inner))

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from structrl.config import files
+from structrl.config.annotations import parameters
 from structrl.config.builder import build_section
-from structrl.config.classes import find_class, parameters
+from structrl.config.classes import find_class
 from structrl.config.files import Name
 from structrl.config.recipe import FORMAT, Key, Recipe, require_format
 from structrl.config.tasks import try_task

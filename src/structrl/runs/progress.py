@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-Show = Callable[[int, Mapping[str, Any] | None], None]
+type Show = Callable[[int, Mapping[str, Any] | None], None]
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from structrl.errors import UserError
 from structrl.machine import cores
 from structrl.runs.signals import deferred_signals
 
-Jobs = Mapping[Path, dict[str, Any]]
-Outcomes = Iterator[tuple[Path, str | None]]
+type Jobs = Mapping[Path, dict[str, Any]]
+type Outcomes = Iterator[tuple[Path, str | None]]
 
 _RETRIES = 5
 
