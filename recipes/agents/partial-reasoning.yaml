@@ -14,7 +14,7 @@ agent:
 learner: {init_args: {ramp_updates: 5000}}
 # Random moves take the agent to places that its few training levels would never lead to.
 # With a steeper discount it would hurry past obstacles that it has misjudged.
-training: {steps: 600_000, discount: 0.98, epsilon_start: 0.3, epsilon_end: 0.3}
+training: {steps: 500_000, discount: 0.98, epsilon_start: 0.3, epsilon_end: 0.3}
 
 vectors: slots-without-pixels
 grids: slots-without-pixels

@@ -6,4 +6,7 @@ agent:
 learner: {init_args: {n_step: 10, bootstrap: target, weight_decay: 0.01}}
 # Once it stops failing, a shorter replay would forget where failure lies.
 replay: {init_args: {capacity: 200_000}}
-training: {steps: 200_000, discount: 0.99, envs: 32, batch_size: 128, steps_per_update: 16}
+# Without random moves, an action that the simulator underrates is never tried again.
+training:
+  {steps: 200_000, discount: 0.99, envs: 32, batch_size: 128, steps_per_update: 16,
+   epsilon_start: 1.0, epsilon_end: 0.05}
