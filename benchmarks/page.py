@@ -41,7 +41,7 @@ def speed(name):
     rows = [
         [label]
         + [number(row[column]) for column in columns]
-        + [f"{min(map(row.get, over)) / row[under]:.2f}×" for over, under in ratios.values()]
+        + [number(min(map(row.get, over)) / row[under]) + "×" for over, under in ratios.values()]
         for label, row in table["rows"].items()
     ]
     caption = f"On {table['machine']}."
@@ -65,13 +65,14 @@ def learning():
         [
             task,
             f"`{agent} {options}".strip() + "`",
+            ", ".join(str(run["seed"]) for run in runs),
             ", ".join(number(run["mean_return"]) for run in runs),
             f"{max(run['seconds'] for run in runs) / 60:.1f}",
             f"{max(run['megabytes'] for run in runs) / 1000:.1f}",
         ]
         for (task, agent, options), runs in groups.items()
     ]
-    return markdown(["Task", "Agent", "Test return of each seed", "Minutes", "GB"], rows)
+    return markdown(["Task", "Agent", "Seeds", "Test returns", "Minutes", "GB"], rows)
 
 
 def races():
