@@ -9,4 +9,4 @@ replay: {init_args: {capacity: 200_000}}
 # Without random moves, an action that the simulator underrates is never tried again.
 training:
   {steps: 200_000, discount: 0.99, envs: 32, batch_size: 128, steps_per_update: 16,
-   epsilon_start: 1.0, epsilon_end: 0.05}
+   epsilon_start: 1.0, epsilon_end: 0.2}
