@@ -34,7 +34,14 @@ CHANGES = {
         "anonymous": False,
     },
     "agent.filter": {"queries": 3},
-    "agent.simulator": {"width": 4, "layout": "grid", "bins": 5, "dropout": 0.5, "endings": False},
+    "agent.simulator": {
+        "width": 4,
+        "layout": "grid",
+        "bins": 5,
+        "dropout": 0.5,
+        "endings": False,
+        "ending_weight": 9,
+    },
     "agent.search": {
         "simulations": 3,
         "noise_fraction": 0.1,

@@ -25,6 +25,8 @@ class MuZeroSimulator(nn.Module):
         endings: Predict the chance that a step ends the task, and discount by it. Otherwise an
             ended task is a state that is worth 0, as in MuZero. In a random world that misleads
             the search: the actions that follow a risky step reveal whether it was survived.
+        ending_weight: The weight of that prediction's loss. Endings are rare, so at 1 the policy's
+            loss drowns it.
 
     Examples:
         >>> simulator = MuZeroSimulator(shape=(5, 16), actions=3).eval()
@@ -43,12 +45,14 @@ class MuZeroSimulator(nn.Module):
         bins: int = 41,
         dropout: float = 0.0,
         endings: bool = True,
+        ending_weight: float = 1.0,
     ) -> None:
         super().__init__()
         require_at_least(1, actions=actions)
+        require_at_least(0, ending_weight=ending_weight)
         require_fraction(discount=discount)
         networks = make_layout(layout, shape, width)
-        self.discount = discount
+        self.discount, self.ending_weight = discount, ending_weight
         self.scalar = Categorical(bins)
         self.representation = networks.representation(dropout)
         self.dynamics = networks.dynamics(actions)
@@ -96,7 +100,8 @@ class MuZeroSimulator(nn.Module):
         }
         if self.ending is not None:
             ending, ended = self.ending(outcome)[..., 0], targets.terminated[:, :-1]
-            losses["ending"] = softplus(ending.where(~ended, -ending)) * known[:, :-1]
+            surprise = softplus(ending.where(~ended, -ending))
+            losses["ending"] = self.ending_weight * surprise * known[:, :-1]
         error = self.scalar.mean(value[:, 0].detach()) - targets.value[:, 0]
         return Fit({name: loss.sum(dim=1) / len(states) for name, loss in losses.items()}, error)
 

@@ -24,8 +24,11 @@ class GRUSimulator(MuZeroSimulator):
         bins: int = 41,
         dropout: float = 0.0,
         endings: bool = True,
+        ending_weight: float = 1.0,
     ) -> None:
-        super().__init__(shape, actions, discount, width, "flat", bins, dropout, endings)
+        super().__init__(
+            shape, actions, discount, width, "flat", bins, dropout, endings, ending_weight
+        )
         self.dynamics = GRUDynamics(width, actions)
 
 
