@@ -6,7 +6,7 @@ agent:
     class_path: SlotAttention
     init_args: {slots: 16, iterations: 1, hidden: 64, sharpness: 3, anonymous: true}
   filter: {class_path: PISoftAttention, init_args: {queries: 24}}
-  simulator: {init_args: {dropout: 0.25}}
+  simulator: {init_args: {dropout: 0.25, ending_weight: 10}}
   objectives:
     reconstruction:
       class_path: ReconstructionObjective
