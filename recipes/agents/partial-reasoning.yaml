@@ -32,4 +32,5 @@ paper:
         init_args: {decoder: {class_path: SpatialBroadcastDecoder}, weight: 0.5, fraction: 1.0}
   learner: {init_args: {weight: 0.5, ramp_updates: 0}}
   # The warm-up is 10,000 updates.
-  training: {steps: 1_000_000, warmup_steps: 40_000, epsilon_start: 0.0, epsilon_end: 0.0}
+  training:
+    {steps: 1_000_000, discount: 0.99, warmup_steps: 40_000, epsilon_start: 0.0, epsilon_end: 0.0}
