@@ -28,14 +28,17 @@ class Tiny:
         self.policy, self.value, self.reward = (
             x.contiguous() for x in (head[:, :-2], head[:, -2], head[:, -1])
         )
-        self.discount = torch.full((batch,), DISCOUNT, device=device)
 
     def predict(self, state):
         return state.mm(self.policy), state.mv(self.value)
 
     def step(self, state, action):
         state = self.embedding.index_select(0, action).addmm_(state, self.dynamics).tanh_()
-        return state, state.mv(self.reward), self.discount
+        return self.outcome(state, state)
+
+    def outcome(self, state, features):
+        reward = features.mv(self.reward)
+        return state, reward, torch.full_like(reward, DISCOUNT)
 
 
 class Convolutional(Tiny):
@@ -47,7 +50,7 @@ class Convolutional(Tiny):
     def step(self, state, action):
         state = conv2d(state, self.dynamics, padding=1)
         state = state.add_(self.embedding.index_select(0, action)).tanh_()
-        return state, state.flatten(1).mv(self.reward), self.discount
+        return self.outcome(state, state.flatten(1))
 
 
 MODELS = {"tiny": Tiny, "convolutional": Convolutional}

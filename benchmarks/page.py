@@ -8,16 +8,12 @@ from figures import HERE, RESULTS, SPEED
 
 PAGE = HERE.parent / "docs" / "performance.md"
 SIZE = "Batch, simulations, actions"
+PEERS = ["mctx", "LightZero", "LightZero's tree"]
+LEADS = {"Lead": "structrl", "Lead, compiled": "compiled"}
 # The first column's name, and each ratio that is added: the least of some columns, over another.
 LAYOUTS = {
-    "search": (
-        SIZE,
-        {
-            "Lead": (["mctx", "LightZero"], "structrl"),
-            "Lead, lean loop too": (["mctx", "LightZero's tree"], "structrl"),
-        },
-    ),
-    "gumbel": (SIZE, {"Lead": (["mctx"], "structrl")}),
+    "search": (SIZE, {name: (PEERS, ours) for name, ours in LEADS.items()}),
+    "gumbel": (SIZE, {name: (["mctx"], ours) for name, ours in LEADS.items()}),
     "gpu-search": (SIZE, {"Lead": (["mctx"], "structrl")}),
     "update": ("Ours", {f"{x} / plain": ([x], "plain update") for x in ("min-op", "graph-op")}),
     "slots": ("Batch, tokens", {"Lead": (["slot-attention"], "structrl")}),
@@ -40,14 +36,17 @@ def speed(name):
     columns = [column for column in cells[0] if not column.endswith("first call")]
     rows = [
         [label]
-        + [number(row[column]) for column in columns]
-        + [number(min(map(row.get, over)) / row[under]) + "×" for over, under in ratios.values()]
+        + [number(row[column]) if column in row else "" for column in columns]
+        + [
+            number(min(map(row.get, over)) / row[under]) + "×" if under in row else ""
+            for over, under in ratios.values()
+        ]
         for label, row in table["rows"].items()
     ]
     caption = f"On {table['machine']}."
     for column in (column for column in cells[0] if column not in columns):
-        longest = max(row[column] for row in cells) / 1000
-        caption += f" {column.partition(',')[0]}'s first call took up to {longest:.1f} s."
+        longest = max(row.get(column, 0) for row in cells) / 1000
+        caption += f" The first call of “{column.partition(',')[0]}” took up to {longest:.1f} s."
     return markdown([first, *columns, *ratios], rows) + f"\n{caption}\n"
 
 

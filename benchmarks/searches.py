@@ -1,5 +1,7 @@
 """One model, searched by structrl and by mctx."""
 
+from functools import cache
+
 import jax
 import jax.numpy as jnp
 import mctx
@@ -7,13 +9,15 @@ import numpy as np
 import torch
 from models import DISCOUNT, MODELS, draw_arrays
 
-from structrl import MCTS, GumbelMCTS
+from structrl import MCTS, CompiledSimulator, GumbelMCTS
 
 
-def ours(batch, simulations, actions, model, kind="puct", noise=0.25, device="cpu"):
+def ours(batch, simulations, actions, model, kind="puct", noise=0.25, device="cpu", compiled=False):
     simulator = MODELS[model](batch, actions, model, device)
+    roots = simulator.roots
+    prepare = cache(lambda: CompiledSimulator(simulator, roots) if compiled else simulator)
     search = MCTS(simulations, noise) if kind == "puct" else GumbelMCTS(simulations)
-    return lambda: search(simulator, simulator.roots, explore=noise > 0).visits.cpu().numpy()
+    return lambda: search(prepare(), roots, explore=noise > 0).visits.cpu().numpy()
 
 
 def model_alone(batch, simulations, actions, model):

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from functools import partial
 
 import pytest
 import torch
@@ -25,7 +26,12 @@ SIZES = [
 ]
 CASES = [(*size, "tiny") for size in SIZES] + [(n, 25, 15, "convolutional") for n in (16, 256)]
 GPU_SIZES = [(16, 25, 15), (256, 25, 15), (256, 50, 18), (1024, 50, 18), (4096, 50, 18)]
-SEARCHES = {"structrl": ours, "model alone": model_alone, "mctx": with_mctx}
+SEARCHES = {
+    "structrl": ours,
+    "compiled": partial(ours, compiled=True),
+    "model alone": model_alone,
+    "mctx": with_mctx,
+}
 
 
 def label(case):
@@ -37,7 +43,9 @@ def each(cases):
 
 
 def time(timed, table, name, case, **options):
-    first_call = f"{name}, first call" if name in ("structrl", "mctx") else None
+    first_call = f"{name}, first call" if name != "model alone" else None
+    if name == "compiled" and "convolutional" in case:
+        pytest.skip("convolutions are left to PyTorch")
     search = SEARCHES[name](*case, **options)
     visits = timed(table, label(case), name, search, first_call=first_call)
     assert name == "model alone" or (visits.sum(axis=1) == case[1]).all()
@@ -58,7 +66,7 @@ def test_lightzero(note):
             note("search", label(case), column, 1000 * best)
 
 
-@pytest.mark.parametrize("name", ["structrl", "mctx"])
+@pytest.mark.parametrize("name", ["structrl", "compiled", "mctx"])
 @each([(16, 25, 15, "tiny"), (256, 50, 18, "tiny")])
 def test_gumbel(timed, name, case):
     time(timed, "gumbel", name, case, kind="gumbel")

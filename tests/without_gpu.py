@@ -1,6 +1,7 @@
 """Checks of the CUDA path that each need a process of their own. See test_devices.py."""
 
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numba.cuda
@@ -17,12 +18,15 @@ class InHostMemory(Cuda):
     def _stream(self):
         return 0
 
+    def selected(self):
+        return nullcontext()
+
     def _view(self, memory, dtype, shape):
         return memory.numpy().view(dtype).reshape(shape)
 
 
 def on(machine, search, *arguments, **keywords):
-    search._machine = lambda device: machine(device, graph=False)
+    search._machine = lambda state: machine(state.device, graph=False)
     return search(*arguments, **keywords)
 
 

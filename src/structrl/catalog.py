@@ -45,4 +45,6 @@ BLOCKS = {
 }
 KINDS = ("encoder", "slots", "decoder", "filter", "belief", "predictor", "simulator", "search")
 FUNCTIONS = {"runs": ("evaluate", "load", "resume", "sweep", "train"), "analysis": ("report",)}
-PACKAGE_OF = {name: package for package, names in (BLOCKS | FUNCTIONS).items() for name in names}
+PACKAGE_OF = {
+    name: package for package, names in (BLOCKS | FUNCTIONS).items() for name in names
+} | {"CompiledSimulator": "search"}

@@ -1,7 +1,7 @@
 """Running the row functions on the CPU."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -9,13 +9,12 @@ from zlib import crc32
 import numba
 import numpy as np
 import torch
-from numba.extending import intrinsic
 from torch import Tensor
 
 from structrl.machine import free_memory
-from structrl.search import kernels
 from structrl.search.kernels.steps import advance
 from structrl.search.kernels.tree import Array, Rule, Step, Tree, row_function
+from structrl.search.pointers import pointer
 
 # Fewer rows than this are done before other threads would have woken.
 _ROWS_FOR_THREADS = 256
@@ -24,7 +23,7 @@ _ROWS_FOR_THREADS = 256
 def _compile(step: Step, tree: Tree, arguments: tuple[Any, ...], threaded: bool) -> Step:
     """Make a loop of `step` over the rows, for arguments of these types."""
     # Numba's cache looks at this file and at the closure, but not at the files that it calls into.
-    sources = [path.read_bytes() for path in sorted(Path(kernels.__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     version = crc32(b"".join(sources))
 
     def serial(tree: Tree, arguments: tuple[Any, ...]) -> int:
@@ -32,12 +31,10 @@ def _compile(step: Step, tree: Tree, arguments: tuple[Any, ...], threaded: bool)
             step(b, tree, *arguments)
         return version
 
-    # A parallel loop can take no tuple within a tuple, so this one serves `advance` alone.
-    def parallel(
-        tree: Tree, rule: Rule, reward: int, discount: int, logits: int, value: int
-    ) -> int:
+    # A parallel loop can take no tuple within a tuple.
+    def parallel(tree: Tree, rule: Rule, first: int, second: int, third: int, fourth: int) -> int:
         for b in numba.prange(len(tree.rows)):
-            step(numba.int64(b), tree, rule, reward, discount, logits, value)
+            step(numba.int64(b), tree, rule, first, second, third, fourth)
         return version
 
     loop: Any = parallel if threaded else serial
@@ -50,46 +47,18 @@ def _compile(step: Step, tree: Tree, arguments: tuple[Any, ...], threaded: bool)
     return entry
 
 
-@contextmanager
-def _torchs_threads() -> Iterator[bool]:
-    """Give numba as many threads as torch has, and say whether they are worth using."""
-    wanted, before = torch.get_num_threads(), numba.get_num_threads()
-    # Starting numba's threads changes OpenMP's count, which is torch's too.
-    if torch.get_num_threads() != wanted:
-        torch.set_num_threads(wanted)
-    numba.set_num_threads(min(wanted, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-    try:
-        # The threads of numba's other pools would compete with torch's.
-        yield numba.threading_layer() == "omp"  # type: ignore[attr-defined]
-    finally:
-        numba.set_num_threads(before)
-
-
-def _pointer_to_floats(_typing: Any, address: Any) -> Any:
-    pointer = numba.types.CPointer(numba.float32)
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
-
-    return pointer(address), generate
-
-
-_floats_at: Any = intrinsic(_pointer_to_floats)
-
-
 @row_function
 def _advance_by_address(
     b: int, tree: Tree, rule: Rule, reward: int, discount: int, logits: int, value: int
 ) -> None:
-    own_logits = _floats_at(logits + 4 * b * tree.logits.shape[2])
     advance(
         b,
         tree,
         rule,
-        _floats_at(reward)[b],
-        _floats_at(discount)[b],
-        own_logits,
-        _floats_at(value)[b],
+        pointer(reward, np.float32)[b],
+        pointer(discount, np.float32)[b],
+        pointer(logits + 4 * b * tree.logits.shape[2], np.float32),
+        pointer(value, np.float32)[b],
     )
 
 
@@ -121,6 +90,10 @@ class Cpu:
         blocks = tuple(map(in_host_memory, answer))
         self.run(_advance_by_address, tree, rule, *map(Tensor.data_ptr, blocks))
 
+    def selected(self) -> AbstractContextManager[object]:
+        """Within this, the machine's device is the current one."""
+        return nullcontext()
+
     def free_bytes(self) -> int:
         return free_memory()
 
@@ -133,7 +106,7 @@ class Cpu:
 
     def array(self, tensor: Tensor) -> Array:
         """A tensor's values, as float32."""
-        return in_host_memory(tensor).numpy(force=True)
+        return in_host_memory(tensor).numpy()
 
     def host(self, array: Array) -> Array:
         return array
@@ -143,8 +116,28 @@ class Cpu:
         # A simulator must not be asked to step from a root that has no legal action.
         if np.count_nonzero(tree.rows["fault"]):
             return
-        shared = len(tree.rows) >= _ROWS_FOR_THREADS and torch.get_num_threads() > 1
-        with _torchs_threads() if shared else nullcontext(False) as self._threaded:
+        with self.threads(len(tree.rows) >= _ROWS_FOR_THREADS):
             for number in range(1, times + 1):
                 simulate(number)
-        self._threaded = False
+
+    def threads(self, worthwhile: bool) -> AbstractContextManager[object]:
+        """Within this, `run` shares the rows among threads, for a step that takes four integers."""
+        return self._sharing() if worthwhile and torch.get_num_threads() > 1 else nullcontext()
+
+    @contextmanager
+    def _sharing(self) -> Iterator[None]:
+        wanted, before = torch.get_num_threads(), numba.get_num_threads()
+        # Starting numba's threads changes OpenMP's count, which is torch's too.
+        if torch.get_num_threads() != wanted:
+            torch.set_num_threads(wanted)
+        wanted = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+        if before != wanted:
+            numba.set_num_threads(wanted)
+        # The threads of numba's other pools would compete with torch's.
+        self._threaded = numba.threading_layer() == "omp"  # type: ignore[attr-defined]
+        try:
+            yield
+        finally:
+            self._threaded = False
+            if before != wanted:
+                numba.set_num_threads(before)

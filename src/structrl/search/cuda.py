@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from math import ceil, prod
 from typing import Any, ClassVar
@@ -59,6 +60,9 @@ class Cuda(Cpu):
 
     def advance(self, tree: Tree, rule: Rule, *answer: Tensor) -> None:
         self.run(advance_row, tree, rule, *map(self.array, answer))
+
+    def selected(self) -> AbstractContextManager[object]:
+        return torch.cuda.device(self.device)
 
     def free_bytes(self) -> int:
         cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)

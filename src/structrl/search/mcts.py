@@ -1,3 +1,4 @@
+from functools import lru_cache
 from typing import Literal
 
 import torch
@@ -76,6 +77,10 @@ class MCTS(TreeSearch):
     def _noise(
         self, shape: tuple[int, int], device: torch.device, generator: Generator | None
     ) -> Tensor:
-        alpha = torch.full(shape, self.noise_alpha, dtype=torch.float, device=device)
         # What `torch.distributions.Gamma` calls, which itself takes no generator.
-        return torch._standard_gamma(alpha, generator)
+        return torch._standard_gamma(_filled(shape, self.noise_alpha, device), generator)
+
+
+@lru_cache(maxsize=16)
+def _filled(shape: tuple[int, int], value: float, device: torch.device) -> Tensor:
+    return torch.tensor(value, dtype=torch.float, device=device).expand(shape)

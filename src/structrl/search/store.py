@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from structrl.errors import UserError
 from structrl.protocols import State
+from structrl.search.contract import require_layout
 from structrl.search.cpu import in_host_memory
 from structrl.states import rebuild, tensors
 
@@ -40,11 +40,7 @@ class Store:
         return rebuild(self._root, parts), action
 
     def _checked(self, state: State) -> tuple[Tensor, ...]:
-        # A copy would broadcast or round a state of another layout in silence.
-        if _layout(state) != _layout(self._root):
-            raise UserError(
-                f"simulator.step turned a state of {_layout(self._root)} into {_layout(state)}"
-            )
+        require_layout(self._root, state)
         return tensors(state)
 
 
@@ -85,7 +81,3 @@ def make_store(root: State, nodes: int, request: Tensor) -> Store:
 
 def _signed(part: Tensor) -> Tensor:
     return part.view(_SIGNED[part.dtype]) if part.dtype in _SIGNED else part
-
-
-def _layout(state: State) -> list[tuple[object, object]]:
-    return [(part.shape, part.dtype) for part in tensors(state)]

@@ -16,6 +16,7 @@ from structrl.search.kernels.tree import (
 )
 
 BAD_LOGITS, BAD_VALUE, BAD_REWARD, BAD_DISCOUNT, DEAD_END, DEAD_ROOT, OVERFLOW = range(1, 8)
+BAD_INDEX = 8
 FAULTS = {
     BAD_LOGITS: "simulator.predict returned logits that hold NaN or +inf (row {})",
     BAD_VALUE: "simulator.predict returned a value that is not finite (row {})",
@@ -24,6 +25,7 @@ FAULTS = {
     DEAD_END: "a state has no legal action, though its episode has not ended (row {})",
     DEAD_ROOT: "the root of row {} has no legal action",
     OVERFLOW: "rewards, values or noise overflow float32 (row {})",
+    BAD_INDEX: "the simulator used an index that is out of range (row {})",
 }
 
 

@@ -1,0 +1,58 @@
+"""Functions of single numbers, in a form that the compiler can apply to several at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numpy import float32 as f32
+
+
+def _inlined(*liberties: str) -> Callable[[Callable[..., Any]], Any]:
+    return numba.njit(fastmath=set(liberties), error_model="numpy", forceinline=True)
+
+
+@_inlined("reassoc", "contract")
+def add_product(total: Any, left: Any, right: Any) -> Any:
+    """The terms of such a sum may be taken in any order."""
+    return total + left * right
+
+
+@_inlined("contract")
+def _split(x: Any) -> tuple[Any, Any, Any]:
+    """Two powers of two and an r near 0, such that exp(x) is their product times 1 + r.
+
+    One power would overflow before the result does. The C library's exp takes a number at a time.
+    """
+    x = f32(-104) if x < f32(-104) else f32(89) if x > f32(89) else x
+    whole = np.rint(x * f32(1 / np.log(2)))
+    # ln 2 in two parts, of which the first times any `whole` is exact.
+    t = x - whole * f32(355 / 512) - whole * f32(np.log(2) - 355 / 512)
+    series = f32(1 / 24) + t * (f32(1 / 120) + t * (f32(1 / 720) + t * f32(1 / 5040)))
+    rest = t + t * t * (f32(1 / 2) + t * (f32(1 / 6) + t * series))
+    power = np.int32(whole if whole == whole else f32(0))
+    return _two_to(power >> 1), _two_to(power - (power >> 1)), rest
+
+
+@_inlined()
+def _two_to(power: Any) -> Any:
+    return np.int32((power + 127) << 23).view(f32)
+
+
+@_inlined("contract")
+def exp(x: Any) -> Any:
+    first, second, rest = _split(x)
+    return (first + first * rest) * second
+
+
+@_inlined("contract")
+def expm1(x: Any) -> Any:
+    first, second, rest = _split(x)
+    return (first * rest + (first - f32(1) / second)) * second
+
+
+@_inlined("contract")
+def tanh(x: Any) -> Any:
+    first, second, rest = _split(f32(20) if x > f32(10) else f32(-20) if x < f32(-10) else x + x)
+    grown = first * second * rest + (first * second - f32(1))
+    return grown / (grown + f32(2))
