@@ -46,11 +46,15 @@ class BeliefAgent(Agent):
         """Follow a history from `memory`. Acting and learning both go through here."""
         observation = self.perception.prepare(history.observation)
         slots, state = self.perception(observation.flatten(0, 1))
-        last = [one_hot(history.last_action, self.actions), history.last_reward[..., None]]
-        last_step = torch.cat(last, dim=-1).to(state.dtype).masked_fill(history.first[..., None], 0)
+        last_step = self.last_step(history).to(state.dtype)
         inputs = torch.cat([state.reshape(*history.first.shape, -1), last_step], dim=-1)
         latent, carried = self.belief(inputs, history.first, memory)
         return Trace(observation, slots.unflatten(0, history.first.shape), latent), carried
+
+    def last_step(self, history: History) -> Tensor:
+        """The last action, one-hot, and the last reward. An episode's first step has neither."""
+        last = [one_hot(history.last_action, self.actions), history.last_reward[..., None]]
+        return torch.cat(last, dim=-1).masked_fill(history.first[..., None], 0)
 
     def _choose(
         self,

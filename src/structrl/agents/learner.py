@@ -107,11 +107,15 @@ class Learner(ABC):
     def _learn(self, batch: Batch) -> dict[str, Tensor]:
         """The device's share of an update. It reads nothing back, so that it can be recorded."""
 
+    @property
+    def _halves(self) -> bool:
+        return self.bfloat16 and has_bfloat16(self.agent.device)
+
     def _precision(self) -> torch.autocast:
-        device = self.agent.device
-        enabled = self.bfloat16 and has_bfloat16(device)
         # A cached copy of a weight would outlast its update, or lack its gradient.
-        return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
+        return torch.autocast(
+            self.agent.device.type, torch.bfloat16, self._halves, cache_enabled=False
+        )
 
     def _parts(self) -> dict[str, Any]:
         target = {} if self.target is None else {"target": self.target}

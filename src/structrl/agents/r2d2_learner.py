@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from copy import deepcopy
 
 import torch
@@ -6,6 +7,7 @@ from torch import Tensor
 from structrl.agents.batches import Windows, masked_mean, shaped_reward, span, split_burn_in
 from structrl.agents.belief import BeliefAgent
 from structrl.agents.learner import Learner, with_total
+from structrl.agents.tabulated import Tabulated, can_tabulate, tabulate
 from structrl.errors import (
     UserError,
     require_at_least,
@@ -13,8 +15,10 @@ from structrl.errors import (
     require_positive,
     suggestion,
 )
-from structrl.protocols import Batch, History, State
+from structrl.protocols import Batch, History, State, Trace
 from structrl.returns import n_step_return
+
+type Follow = Callable[[History, State | None], tuple[Trace, State]]
 
 VALUE = "value"
 
@@ -120,36 +124,51 @@ class R2D2Learner(Learner):
         observation = self.agent.perception.prepare(windows.history.observation)
         steps: dict[str, Tensor] = {}
         logs: dict[str, Tensor] = {}
-        with self._precision():
-            memory = _burn_in(self.agent, windows)
+        table = None
+        if not self._halves and can_tabulate(self.agent, batch.observation):
+            table, windows = tabulate(windows)
+
+        def follower(agent: BeliefAgent) -> Follow:
+            return agent if table is None else Tabulated(agent, table)
+
         for phase in self.phases:
             with self._precision():
-                trace, carried = self.agent(span(windows.history, 0, self.length), memory)
+                follow = follower(self.agent)
+                if phase is self.phases[0]:
+                    memory = _burn_in(follow, windows)
+                trace, carried = follow(span(windows.history, 0, self.length), memory)
                 trace = trace._replace(observation=observation)
                 terms, logged = self._objectives(phase, trace, windows.batch)
                 if VALUE in phase:
-                    terms["value_loss"], logs["error"] = self._fit(windows, trace.latent, carried)
+                    with torch.no_grad():
+                        ahead = follow(span(windows.history, self.length, None), carried)[0].latent
+                        lagged = _follow_all(follower(self.target), windows)
+                    fit = self._fit(windows.batch, trace.latent, ahead, lagged)
+                    terms["value_loss"], logs["error"] = fit
             steps |= self._descend(terms)
             logs |= logged
         with torch.no_grad():
             torch._foreach_lerp_(*self._followers, self.target_rate)
         return with_total(steps) | logs
 
-    def _fit(self, windows: Windows, latent: Tensor, carried: State) -> tuple[Tensor, Tensor]:
-        """The Q-values' mean squared error, and each window's largest error."""
-        batch, learned = windows.batch, slice(self.length)
+    def _fit(
+        self, batch: Batch, latent: Tensor, ahead: Tensor, lagged: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The Q-values' mean squared error, and each window's largest error.
+
+        `ahead` is the agent's latents after those that it learns from, and `lagged` the target's.
+        """
+        learned = slice(self.length)
         q = self.agent.values(latent.detach() if self.detach_values else latent)
-        target = self._target(windows, q, carried)[:, learned]
+        target = self._target(batch, q, ahead, lagged)[:, learned]
         error = (_pick(q, batch.action[:, learned]) - target).where(batch.mask[:, learned], 0)
         loss = masked_mean(self._weighted(error.square(), batch), batch.mask[:, learned])
         return loss, error.detach().abs().amax(dim=1)
 
     @torch.no_grad()
-    def _target(self, windows: Windows, q: Tensor, carried: State) -> Tensor:
+    def _target(self, batch: Batch, q: Tensor, ahead: Tensor, lagged: Tensor) -> Tensor:
         """Bootstrap from the target network's value of the agent's own best action."""
-        batch = windows.batch
-        ahead = _q_values(self.agent, span(windows.history, self.length, None), carried)
-        lagged = _q_values(self.target, windows.history, _burn_in(self.target, windows))
+        ahead, lagged = self.agent.values(ahead), self.target.values(lagged)
         value_t = _pick(lagged, _legal(torch.cat([q, ahead], dim=1), batch).argmax(dim=-1))[:, 1:]
         # A time limit is not the end of the task, so a truncated step still bootstraps.
         discount_t = self.discount * ~batch.terminated
@@ -164,16 +183,14 @@ def _floats(agent: BeliefAgent) -> list[Tensor]:
 
 
 @torch.no_grad()
-def _burn_in(agent: BeliefAgent, windows: Windows) -> State | None:
+def _burn_in(follow: Follow, windows: Windows) -> State | None:
     if windows.prefix.first.shape[1] == 0:
         return windows.memory
-    memory: State = agent(windows.prefix, windows.memory)[1]
-    return memory
+    return follow(windows.prefix, windows.memory)[1]
 
 
-def _q_values(agent: BeliefAgent, history: History, memory: State | None) -> Tensor:
-    q: Tensor = agent.values(agent(history, memory)[0].latent)
-    return q
+def _follow_all(follow: Follow, windows: Windows) -> Tensor:
+    return follow(windows.history, _burn_in(follow, windows))[0].latent
 
 
 def _legal(q: Tensor, batch: Batch) -> Tensor:

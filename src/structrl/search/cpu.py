@@ -1,7 +1,7 @@
 """Running the row functions on the CPU."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -15,6 +15,7 @@ from structrl.machine import free_memory
 from structrl.search.kernels.steps import advance
 from structrl.search.kernels.tree import Array, Rule, Step, Tree, row_function
 from structrl.search.pointers import pointer
+from structrl.threads import shared_threads
 
 # Fewer rows than this are done before other threads would have woken.
 _ROWS_FOR_THREADS = 256
@@ -75,13 +76,14 @@ _LOOPS: dict[tuple[Step, bool], Step] = {}
 class Cpu:
     """Holds a search's arrays, and runs its steps. It serves any device that is not CUDA."""
 
-    _threaded = False
+    threaded = False
+    """Whether `run` shares the rows among threads, which it can for a rule and four integers."""
 
     def run(self, step: Step, tree: Tree, *arguments: Any) -> None:
         """Call `step` for each row. Its arguments must have the same dtypes and ranks each time."""
-        key, given = (step, self._threaded), arguments if self._threaded else (arguments,)
+        key, given = (step, self.threaded), arguments if self.threaded else (arguments,)
         if key not in _LOOPS:
-            _LOOPS[key] = _compile(step, tree, given, self._threaded)
+            _LOOPS[key] = _compile(step, tree, given, self.threaded)
         _LOOPS[key](tree, *given)
 
     def advance(self, tree: Tree, rule: Rule, *answer: Tensor) -> None:
@@ -116,28 +118,7 @@ class Cpu:
         # A simulator must not be asked to step from a root that has no legal action.
         if np.count_nonzero(tree.rows["fault"]):
             return
-        with self.threads(len(tree.rows) >= _ROWS_FOR_THREADS):
+        with shared_threads(len(tree.rows) >= _ROWS_FOR_THREADS) as self.threaded:
             for number in range(1, times + 1):
                 simulate(number)
-
-    def threads(self, worthwhile: bool) -> AbstractContextManager[object]:
-        """Within this, `run` shares the rows among threads, for a step that takes four integers."""
-        return self._sharing() if worthwhile and torch.get_num_threads() > 1 else nullcontext()
-
-    @contextmanager
-    def _sharing(self) -> Iterator[None]:
-        wanted, before = torch.get_num_threads(), numba.get_num_threads()
-        # Starting numba's threads changes OpenMP's count, which is torch's too.
-        if torch.get_num_threads() != wanted:
-            torch.set_num_threads(wanted)
-        wanted = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-        if before != wanted:
-            numba.set_num_threads(wanted)
-        # The threads of numba's other pools would compete with torch's.
-        self._threaded = numba.threading_layer() == "omp"  # type: ignore[attr-defined]
-        try:
-            yield
-        finally:
-            self._threaded = False
-            if before != wanted:
-                numba.set_num_threads(before)
+        self.threaded = False

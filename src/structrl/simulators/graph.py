@@ -7,9 +7,10 @@ from torch.nn.functional import pad
 from structrl.devices import full_precision
 from structrl.errors import require_at_least
 from structrl.simulators.predictor import with_action
+from structrl.simulators.smallest import smallest
 
 # Distances are held for this many nodes at a time, so memory grows with the nodes, not the pairs.
-_CHUNK = 512
+_CHUNK = 256
 
 
 class KNNGraphPredictor(nn.Module):
@@ -92,7 +93,7 @@ class KNNGraphPredictor(nn.Module):
         real, step = real.flatten(), step.flatten()
         own = torch.arange(len(nodes), device=nodes.device)
         (left, right), found = _distance_factors(nodes, real), []
-        chunk = _CHUNK if nodes.is_cpu else 8 * _CHUNK
+        chunk = _CHUNK if nodes.is_cpu else 16 * _CHUNK
         for start in range(0, len(nodes), chunk):
             rows = slice(start, start + chunk)
             with full_precision(nodes):
@@ -100,7 +101,7 @@ class KNNGraphPredictor(nn.Module):
             distance.diagonal(start).fill_(torch.inf)
             if self.causal:
                 distance.masked_fill_(step > step[rows, None], torch.inf)
-            distance, index = distance.topk(min(self.neighbors, len(nodes)), largest=False)
+            distance, index = smallest(distance, min(self.neighbors, len(nodes)))
             found.append(index.where((distance < torch.inf) & real[rows, None], own[rows, None]))
         return torch.cat(found)
 

@@ -14,6 +14,7 @@ from structrl.search.kernels.steps import BAD_INDEX, FAULTS, advance
 from structrl.search.kernels.tree import Array, Rule, Tree, row_function
 from structrl.search.pointers import call, pointer
 from structrl.states import tensors
+from structrl.threads import shared_threads
 
 # Fewer simulations than this, over all rows, are done before other threads would have woken.
 _WORK_FOR_THREADS = 128
@@ -48,10 +49,9 @@ class CompiledGrowth:
 
     def grow(self, rule: Rule) -> None:
         """Run all simulations."""
-        with self._machine.threads(self._shared):
-            self._machine.run(
-                _grow_row, self.tree, rule, self._model.step.address, *self._addresses
-            )
+        machine = Cpu()
+        with shared_threads(self._shared) as machine.threaded:
+            machine.run(_grow_row, self.tree, rule, self._model.step.address, *self._addresses)
 
 
 @row_function

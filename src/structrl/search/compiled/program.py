@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from structrl import arithmetic
 from structrl.errors import UserError
 from structrl.search import pointers
-from structrl.search.compiled import arithmetic
 
 # Results live on a thread's stack, which has as little as twice this.
 MAX_SCRATCH_BYTES = 2**18

@@ -53,6 +53,11 @@ def expm1(x: Any) -> Any:
 
 @_inlined("contract")
 def tanh(x: Any) -> Any:
-    first, second, rest = _split(f32(20) if x > f32(10) else f32(-20) if x < f32(-10) else x + x)
-    grown = first * second * rest + (first * second - f32(1))
-    return grown / (grown + f32(2))
+    """A ratio of polynomials, fitted to a relative error of 2e-8 up to 9, where tanh is 1."""
+    x = f32(-9) if x < f32(-9) else f32(9) if x > f32(9) else x
+    s = x * x
+    odd = f32(0.0034989962) + s * (f32(2.06612647e-5) + s * f32(1.34198249e-8))
+    even = f32(0.0258902068) + s * (f32(3.29103858e-4) + s * f32(7.80473059e-7))
+    odd, even = f32(0.133839804) + s * odd, f32(0.467173019) + s * even
+    y = (x + x * s * odd) / (f32(1) + s * even)
+    return f32(-1) if y < f32(-1) else f32(1) if y > f32(1) else y

@@ -1,0 +1,65 @@
+import pytest
+import torch
+from torch.testing import assert_close
+from toys import warmed_up
+
+from structrl.agents import r2d2_learner
+from structrl.agents.tabulated import can_tabulate
+from structrl.runs.opening import torch_threads
+from structrl.simulators.smallest import smallest
+
+
+@pytest.mark.parametrize(
+    ("names", "settings", "rows"),
+    [
+        (["graph-ais"], {}, 16),
+        (["min-ais", "paper"], {"learner.bfloat16": False}, 70),
+        (["r2d2"], {"learner.burn_in": 0, "agent.belief.dim": 13}, 5),
+    ],
+)
+def test_tabulating_changes_no_loss_and_no_gradient(monkeypatch, names, settings, rows):
+    agent, *layers = names
+    task, settings = "MiniGrid-Empty-5x5-v0", settings | {"training.envs": 2}
+    trainers = [warmed_up(agent, task, *layers, steps=400, **settings) for _ in range(2)]
+    batch = trainers[0].replay.sample(rows).batch
+    assert can_tabulate(trainers[0].agent, batch.observation)
+    assert 0 < (batch.step[:, 0] == 0).sum() < rows or rows < 64
+
+    def outcome(learner):
+        learner.optimizer.param_groups[0]["lr"] = 0
+        # The target must differ from the agent, or a mix-up of the two would not show.
+        for weight in learner.target.parameters():
+            weight.detach().mul_(1.5)
+        with torch_threads(2):
+            metrics = learner.update(batch)
+        return metrics, [weight.grad for weight in learner.parameters]
+
+    fast = outcome(trainers[0].learner)
+    monkeypatch.setattr(r2d2_learner, "can_tabulate", lambda *_: False)
+    assert_close(fast, outcome(trainers[1].learner), atol=1e-6, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"agent.belief.norm": True},
+        {"agent.belief": "BeliefGRU"},
+        {"agent.encoder.one_hot": False, "agent.encoder.standardize": True},
+    ],
+)
+def test_an_agent_that_would_notice_is_not_tabulated(settings):
+    trainer = warmed_up("r2d2", "doorkey", steps=0, **settings)
+    assert not can_tabulate(trainer.agent, torch.zeros(1, dtype=torch.uint8))
+
+
+def test_a_hook_on_the_belief_still_runs():
+    trainer, calls = warmed_up("r2d2", "doorkey", **{"training.envs": 2}), []
+    trainer.agent.belief.register_forward_hook(lambda *_: calls.append(1))
+    trainer.learner.update(trainer.replay.sample(4).batch)
+    assert calls
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (300, 500)])
+def test_the_smallest_are_topks(shape):
+    values = torch.randn(shape)
+    assert_close(smallest(values, 4), tuple(values.topk(4, largest=False)))
