@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 TIMINGS := --benchmark-columns=min,median,rounds --benchmark-time-unit=ms
 
-.PHONY: demo test test-system docs lint bench races test-gpu bench-gpu
+.PHONY: demo test test-system docs lint bench races results test-gpu bench-gpu
 
 demo: .venv/.installed
 	run=$$($(BIN)/structrl train partial-reasoning dynobs-pass) \
@@ -33,6 +33,9 @@ races: .venv/.installed-peers
 	for race in cartpole doorkey; do for seed in 301 302 303; do \
 		$(BIN)/python benchmarks/races.py $$race $$seed || exit; done; done > results/races.jsonl
 	$(BIN)/python benchmarks/page.py
+
+results: .venv/.installed-dev
+	PYTHONPATH=benchmarks $(BIN)/python -m claims.page
 
 # LightZero has no build for a later Python, and needs NumPy 1.
 LIGHTZERO_PYTHON ?= python3.11

@@ -1,10 +1,10 @@
 """Rewrite the tables of docs/performance.md from results/."""
 
 import json
-import re
 from collections import defaultdict
 
 from figures import HERE, RESULTS, SPEED
+from markdown_tables import markdown, rewrite
 
 PAGE = HERE.parent / "docs" / "performance.md"
 SIZE = "Batch, simulations, actions"
@@ -18,11 +18,6 @@ LAYOUTS = {
     "update": ("Ours", {f"{x} / plain": ([x], "plain update") for x in ("min-op", "graph-op")}),
     "slots": ("Batch, tokens", {"Lead": (["slot-attention"], "structrl")}),
 }
-
-
-def markdown(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join("| " + " | ".join(line) + " |\n" for line in lines)
 
 
 def number(value):
@@ -87,12 +82,7 @@ def races():
     return markdown(header, rows) + f"\nOn {runs[0]['machine']}.\n"
 
 
-def fill(match):
-    name = match[1]
-    table = {"learning": learning, "races": races}.get(name, lambda: speed(name))()
-    return f"<!-- {name} -->\n\n{table}\n<!-- end -->"
-
-
 if __name__ == "__main__":
-    text = PAGE.read_text("utf-8")
-    PAGE.write_text(re.sub(r"<!-- (\S+) -->.*?<!-- end -->", fill, text, flags=re.S), "utf-8")
+    rewrite(
+        PAGE, lambda name: {"learning": learning, "races": races}.get(name, lambda: speed(name))()
+    )

@@ -68,9 +68,14 @@ def _animation(episode: Watched) -> Picture:
     return Picture("playing", caption, {"gif": file.getvalue()})
 
 
-def _latent_path(latent: Tensor) -> Picture:
+def principal_components(latent: Tensor) -> Tensor:
+    """The first three, of `[T,L]`."""
     left, sizes, _ = torch.linalg.svd(latent - latent.mean(dim=0), full_matrices=False)
-    points = torch.nn.functional.pad(left * sizes, (0, 2))[:, :3].numpy()
+    return torch.nn.functional.pad(left * sizes, (0, 2))[:, :3]
+
+
+def _latent_path(latent: Tensor) -> Picture:
+    points = principal_components(latent).numpy()
     figure = Figure((6, 2.7))
     for axes, component in zip(figure.subplots(1, 2), (1, 2), strict=True):
         path = points[:, 0], points[:, component]
@@ -99,20 +104,25 @@ def _slots(frame: Tensor, drawn: Reconstruction) -> Picture:
             [opening[1] if start == 0 else None, *parts],
         ]
     caption = "Each slot's mask, and under it what the slot draws there."
-    return picture("slots", caption, _sheet(rows))
+    return picture("slots", caption, sheet(rows))
+
+
+def attention_map(weights: Tensor, masks: Tensor) -> Tensor:
+    """Each pixel's share `[B,1,H,W]` of the slots' `weights[B,K]`."""
+    # A slot's weight is spread over its mask, so a large background does not outshine an object.
+    density = weights[..., None, None] * masks / masks.sum(dim=(2, 3), keepdim=True).clamp(min=1)
+    return density.sum(dim=1, keepdim=True)
 
 
 def _attention(frames: Tensor, masks: Tensor, weights: Tensor, moments: list[int]) -> Picture:
-    # A slot's weight is spread over its mask, so a large background does not outshine an object.
-    density = weights[..., None, None] * masks / masks.sum(dim=(2, 3), keepdim=True).clamp(min=1)
-    heat = density.sum(dim=1, keepdim=True)
+    heat = attention_map(weights, masks)
     lit = (heat / heat.amax(dim=(2, 3), keepdim=True)).sqrt()
     rows = [
         [(f"step {step}", as_frame(frame)) for step, frame in zip(moments, frames, strict=True)],
         [("", as_frame(frame)) for frame in torch.lerp(0.9 + frames / 10, frames, lit)],
     ]
     caption = "The filter's attention: the less of it a pixel gets, the more it is faded."
-    return picture("attention", caption, _sheet(rows))
+    return picture("attention", caption, sheet(rows))
 
 
 def _predictions(true: Tensor, predicted: Tensor, moments: list[int], run: Experiment) -> Picture:
@@ -121,7 +131,7 @@ def _predictions(true: Tensor, predicted: Tensor, moments: list[int], run: Exper
             [(f"{name} {step + 1}", draw(observations[step])) for step in moments]
             for name, observations in (("true", true), ("predicted", predicted))
         ]
-        return picture("predictions", "Each next observation, and its prediction.", _sheet(rows))
+        return picture("predictions", "Each next observation, and its prediction.", sheet(rows))
     figure = Figure((6, 2.7))
     axes = figure.subplots()
     for observations, dashes in ((true, "-"), (predicted, ":")):
@@ -144,7 +154,7 @@ def _painter(run: Experiment) -> Any:
     return None
 
 
-def _sheet(rows: Sequence[Sequence[tuple[str, Any] | None]]) -> Figure:
+def sheet(rows: Sequence[Sequence[tuple[str, Any] | None]]) -> Figure:
     """Rows of titled images. Laying them out by hand is several times as fast as axes that fit."""
     columns = max(map(len, rows))
     side = min(1.3, 9 / columns)

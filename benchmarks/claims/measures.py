@@ -1,0 +1,92 @@
+"""The records, what is measured of each, and the rule that gives a verdict."""
+
+import json
+from functools import cache
+
+import numpy as np
+from scipy import stats
+
+from claims import RECORDS
+from structrl.analysis.records import Record
+from structrl.config.recipe import flatten
+
+
+@cache
+def runs(task, agent):
+    paths = sorted((RECORDS / task).glob(f"{agent}-[0-9]*.json"))
+    return [json.loads(path.read_text()) for path in paths]
+
+
+def as_record(run):
+    """As the report has it."""
+    settings = flatten(run["recipe"])
+    names = (settings[key] for key in ("names.agent", "names.task", "training.seed"))
+    return Record(None, *names, settings, run["curve"], run["scores"])
+
+
+def mean_return(run):
+    """Over the whole run, by steps. Until an episode has ended, nothing has been earned."""
+    steps, returns = as_record(run).curve()
+    return np.diff(steps, prepend=0) @ returns / steps[-1]
+
+
+def steps_to(run, score=0.9):
+    steps, returns = as_record(run).curve()
+    return steps[returns >= score].min(initial=np.inf) / 1000
+
+
+def prediction_error(run):
+    """With the graph that the agent was trained with."""
+    predictor = run["recipe"]["agent"]["objectives"]["observation"]["init_args"]["predictor"]
+    kinds = {None: "mlp", True: "causal", False: "published"}
+    return run["prediction"][kinds[predictor["init_args"].get("causal")]]
+
+
+def attention(thing, when="with yellow"):
+    return lambda run: 100 * run["attention"][when][thing]
+
+
+MEASURES = {
+    "test return": lambda run: run["scores"]["test"]["mean_return"],
+    "return on training levels": lambda run: run["scores"]["train"]["mean_return"],
+    "mean return while training": mean_return,
+    "thousand steps to 0.9": steps_to,
+    "prediction error": prediction_error,
+    "error, causal graph": lambda run: run["prediction"]["causal"],
+    "error, published graph": lambda run: run["prediction"]["published"],
+    "share that hears its future": lambda run: run["prediction"]["future share"],
+    "straightness": lambda run: run["latent"]["straightness"],
+    "slot ARI": lambda run: run["scores"]["test"]["slot_ari"],
+    "% on the agent": attention("agent"),
+    "% on the goal": attention("goal"),
+    "% on a deadly obstacle": attention("deadly"),
+    "% on yellow": attention("yellow"),
+    "% on the goal, with no yellow": attention("goal", "without yellow"),
+    "random play's return": lambda run: run["random_return"],
+}
+
+
+def values(task, agent, measure):
+    """One for each seed, or none if the agent lacks what is measured."""
+    try:
+        found = [MEASURES[measure](run) for run in runs(task, agent)]
+    except KeyError:
+        return []
+    return [] if None in found else found
+
+
+def mean_and_margin(sample):
+    """Half the width of Student's 95% interval, which few seeds do not make too narrow."""
+    if len(sample) < 2 or not np.isfinite(sample).all():
+        return np.mean(sample), None
+    return np.mean(sample), stats.t.ppf(0.975, len(sample) - 1) * stats.sem(sample)
+
+
+def judge(greater, lesser):
+    """The difference of means, the margin of Welch's 95% interval, and what that says of a claim."""
+    difference = np.mean(greater) - np.mean(lesser)
+    test = stats.ttest_ind(greater, lesser, equal_var=False)
+    margin = test.confidence_interval().high - difference
+    if abs(difference) <= margin:
+        return difference, margin, "undecided at this scale"
+    return difference, margin, "**supported**" if difference > 0 else "**contradicted**"

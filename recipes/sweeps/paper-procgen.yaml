@@ -1,0 +1,6 @@
+# The first paper's Figure 3, e to h, and Figure 11, at full size.
+agents: [partial-reasoning, partial-reasoning-topk, partial-reasoning-nofilter, muzero]
+tasks: [coinrun, bigfish, heist]
+seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]
+layers: [paper]
+grid: {training.device: [cuda], training.eval_every: [20_000], agent.search.simulations: [25]}
