@@ -28,7 +28,10 @@ def lowered(function, example, given):
     for number, (output, result) in enumerate(zip(outputs, results, strict=True)):
         address = f"pointer(outputs, np.int64)[{number}]"
         program.assign(program.given(output, address, writable=True), "{}", result)
-    tables = [torch.tensor([x.data_ptr() for x in part]) for part in ([given, *weights], outputs)]
+    tables = [
+        torch.tensor([x.untyped_storage().data_ptr() for x in part])
+        for part in ([given, *weights], outputs)
+    ]
     assert not program.compile().ctypes(*(x.data_ptr() for x in (tables[0], given, tables[1])))
     return outputs
 
@@ -36,6 +39,7 @@ def lowered(function, example, given):
 def edited(x):
     y = torch.zeros_like(x)
     y[0], y[:, 1] = x[1], 7
+    y[2:] = x[0, 0]
     y[x < 0] = -inf
     y[torch.tensor([0, 2]), x[:2].argmax(dim=1)] += x[0, :2]
     return (
@@ -76,6 +80,7 @@ def arranged(x):
         *(x.flip(0, 1), x.roll(1, dims=1), torch.stack([x, -x], dim=1), x.T.reshape(-1)),
         *(functional.pad(x, (1, 2)), x.repeat(1, 2), x.diagonal(), x.tril(), x[:0].sum(dim=0)),
         *(x @ x.T, x.T @ x, x[None] @ torch.ones(2, 4, 16), x[0] @ x[1]),
+        functional.scaled_dot_product_attention(*[x[None, None]] * 3),
     )
 
 
@@ -144,8 +149,9 @@ def test_a_network_follows_its_weights_and_a_copy_its_own():
     network, state = MuZeroSimulator((1, 4), 3, width=16, bins=5).eval(), torch.randn(64, 16)
     compiled = CompiledSimulator(network, state)
     twin = deepcopy(compiled)
-    scramble(network.share_memory())
-    scramble(twin.simulator)
+    scramble(network)
+    weights = list(twin.simulator.parameters())
+    nn.utils.vector_to_parameters(torch.randn(sum(map(torch.numel, weights))) * 0.3, weights)
     assert agrees(compiled)
     assert agrees(twin)
 
@@ -187,6 +193,10 @@ def stepping(step):
         (lambda x: torch.tensor(x.tolist()), "into Python"),
         (lambda x: torch.tensor([[x[0, 0], x[0, 1]]]), "into Python"),
         (lambda x: torch.from_numpy(x.numpy() + 1), "into Python"),
+        (lambda x: torch.Tensor([[x[0, 0], x[0, 1]]]), "into Python"),
+        (lambda x: x.new_tensor([[x[0, 0], x[0, 1]]]), "into Python"),
+        (lambda x: x[:, list(x[0].long())], "into Python"),
+        (lambda x: torch.rand_like(x), "random"),
         (nn.Dropout(), "random"),
         (lambda x: x.add_(1), "in place"),
         (nn.BatchNorm1d(2), "in place"),
@@ -204,6 +214,19 @@ def test_what_cannot_be_compiled_is_refused_by_its_cause(step, cause):
     with pytest.raises(UserError, match=f"SimpleNamespace cannot be compiled: .*{cause}"):
         CompiledSimulator(stepping(step), state)
     assert state.flatten().tolist() == list(range(6))
+
+
+def test_a_goal_for_each_row_is_refused_though_the_first_step_is_alike():
+    goals = torch.tensor([-3, 3])
+
+    def step(place, action):
+        place = place + 2 * action - 1
+        reward = (place == goals[torch.arange(len(place))]).float()
+        return place, reward, 1 - reward
+
+    line = SimpleNamespace(step=step, predict=lambda x: (torch.zeros(len(x), 2), x * 0.0))
+    with pytest.raises(UserError, match="belongs in the state"):
+        CompiledSimulator(line, torch.zeros(2, dtype=torch.long))
 
 
 def test_faults_are_named(table):

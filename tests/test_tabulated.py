@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch import nn
 from torch.testing import assert_close
 from toys import warmed_up
 
@@ -52,11 +53,22 @@ def test_an_agent_that_would_notice_is_not_tabulated(settings):
     assert not can_tabulate(trainer.agent, torch.zeros(1, dtype=torch.uint8))
 
 
-def test_a_hook_on_the_belief_still_runs():
-    trainer, calls = warmed_up("r2d2", "doorkey", **{"training.envs": 2}), []
-    trainer.agent.belief.register_forward_hook(lambda *_: calls.append(1))
-    trainer.learner.update(trainer.replay.sample(4).batch)
-    assert calls
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda agent: agent.belief.register_forward_hook(print),
+        lambda agent: agent.belief.rnn.register_full_backward_hook(print),
+        lambda agent: setattr(agent.belief, "norm", nn.LayerNorm(136)),
+        lambda agent: setattr(agent.belief, "rnn", nn.LSTM(136, 128, 2, bias=False)),
+        lambda agent: setattr(agent.perception, "convert", lambda x: x / 10),
+        lambda agent: agent.objectives.update({"own": nn.Identity()}),
+    ],
+)
+def test_nor_is_one_that_was_changed_by_hand(change):
+    agent, observation = warmed_up("r2d2", "doorkey", steps=0).agent, torch.zeros(1).byte()
+    assert can_tabulate(agent, observation)
+    change(agent)
+    assert not can_tabulate(agent, observation)
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (300, 500)])

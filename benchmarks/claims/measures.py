@@ -83,7 +83,7 @@ def mean_and_margin(sample):
 
 
 def judge(greater, lesser):
-    """The difference of means, the margin of Welch's 95% interval, and what that says of a claim."""
+    """The difference of means, the margin of Welch's 95% interval, and the verdict."""
     difference = np.mean(greater) - np.mean(lesser)
     test = stats.ttest_ind(greater, lesser, equal_var=False)
     margin = test.confidence_interval().high - difference

@@ -28,14 +28,12 @@ class QNetwork(nn.Module):
     def forward(self, latent: Tensor) -> Tensor:
         """Map `[…,dim]` to `[…,actions]`."""
         *hidden, last = self.network
-        # A linear layer's output for more axes is a view, and changing that in place is slow.
-        features = latent.reshape(-1, latent.shape[-1])
         for layer in hidden:
-            features = features.relu_() if type(layer) is nn.ReLU else layer(features)
+            latent = layer(latent)
         # Two actions' values often differ by less than autocast would round them.
-        with full_precision(features):
-            values: Tensor = last(features.to(next(last.parameters()).dtype))
-        return values.view(*latent.shape[:-1], values.shape[-1])
+        with full_precision(latent):
+            values: Tensor = last(latent.to(next(last.parameters()).dtype))
+        return values
 
 
 class DuelingQNetwork(QNetwork):

@@ -10,26 +10,43 @@ from torch.nn.functional import linear
 from structrl.agents.batches import Windows
 from structrl.agents.belief import BeliefAgent
 from structrl.agents.lstm import run_lstm
-from structrl.agents.perception import Perception
+from structrl.agents.objectives import LatentObjective, ObservationObjective, RewardObjective
+from structrl.agents.perception import Perception, images_or_numbers
 from structrl.encoders import BeliefLSTM, MLPEncoder
 from structrl.layers import OneHot
 from structrl.protocols import History, State, Trace
+from structrl.spaces import Spaces
 
-_STEPWISE = {Perception, MLPEncoder, OneHot, BeliefLSTM, nn.Sequential, nn.Identity, nn.LSTM}
-_STEPWISE |= {nn.Linear, nn.LayerNorm, nn.ReLU, nn.ELU}
+_STEPWISE = {
+    Perception,
+    MLPEncoder,
+    OneHot,
+    nn.Sequential,
+    nn.Linear,
+    nn.LayerNorm,
+    nn.ReLU,
+    nn.ELU,
+}
+_CONVERSIONS = images_or_numbers, Tensor.float, Spaces.convert
+_OBJECTIVES = {LatentObjective, ObservationObjective, RewardObjective}
+_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
 
 def can_tabulate(agent: BeliefAgent, observation: Tensor) -> bool:
-    """Whether observations are apt to recur, and each one's encoding depends on it alone."""
-    if type(agent) is not BeliefAgent or type(agent.belief) is not BeliefLSTM:
+    """Whether observations are apt to recur, and nothing in the agent could tell the difference."""
+    belief, convert = agent.belief, agent.perception.convert
+    if not observation.is_cpu or observation.is_floating_point() or type(belief) is not BeliefLSTM:
         return False
-    layers = [*agent.perception.modules(), *agent.belief.modules()]
+    lstm, layers = belief.rnn, list(agent.perception.modules())
     return (
-        observation.is_cpu
-        and not observation.is_floating_point()
-        and next(agent.belief.parameters()).dtype == torch.float
+        (type(agent), type(belief.norm), type(lstm)) == (BeliefAgent, nn.Identity, nn.LSTM)
+        # One layer in one direction, with biases, has four.
+        and [weight.dtype for weight in lstm.parameters()] == [torch.float] * 4
+        and lstm.bias
+        and getattr(convert, "__func__", convert) in _CONVERSIONS
         and set(map(type, layers)) <= _STEPWISE
-        and not any(x._forward_hooks or x._forward_pre_hooks for x in (agent, *layers))
+        and set(map(type, agent.objectives.values())) <= _OBJECTIVES
+        and not any(getattr(x, name) for x in (agent, belief, lstm, *layers) for name in _HOOKS)
     )
 
 

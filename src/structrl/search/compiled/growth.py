@@ -32,15 +32,13 @@ class CompiledGrowth:
         self.logits = np.empty((rows, model.actions), np.float32)
         self.value = np.empty(rows, np.float32)
         self._roots = [field[:, 0] for field in self.fields[len(ANSWER) :]]
-        self._places = self.records.ctypes.data, model.record.itemsize
+        self._addresses = model.table, self.records.ctypes.data, model.record.itemsize
         self._shared = rows > 1 and rows * nodes >= _WORK_FOR_THREADS
 
     def open(self, root: State, legal: Tensor | None) -> None:
         """Take new roots, and predict their `logits` and `value`."""
         for place, part in zip(self._roots, tensors(root), strict=True):
             place[...] = in_host_memory(part, part.dtype).numpy()
-        self._table = self._model.table()
-        self._addresses = self._table.buffer_info()[0], *self._places
         self._machine.run(_predict_root, self.tree, *self._addresses, self.logits, self.value)
         if np.count_nonzero(faults := self.tree.request[0]):
             raise UserError(FAULTS[BAD_INDEX].format(faults.argmax()))

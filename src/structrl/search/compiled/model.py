@@ -1,6 +1,5 @@
 """A simulator's two methods, as C functions of one row."""
 
-from array import array
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ ANSWER = "reward", "discount", "value"
 
 
 class RowModel:
-    """Both take the address of `table`, and then more addresses. They return whether they failed.
+    """Both take the address `table`, and then more addresses. They return whether they failed.
 
     `step(table, parent, action, child)` fills the child's record, but for its value.
     `predict(table, child, logits)` adds that. A `record` is the `ANSWER`, and then a state's parts.
@@ -30,14 +29,18 @@ class RowModel:
         parts = [(name, numpy_type(part), part.shape[1:]) for name, part in self._parts.items()]
         self.record = np.dtype([*((name, np.float32) for name in ANSWER), *parts], align=True)
         self._offsets = {name: field[1] for name, field in (self.record.fields or {}).items()}
-        self._weights: list[torch.UntypedStorage] = []
+        self._weights: list[Tensor] = []
         self.predict = self._compile_predict(simulator)
         self.step = self._compile_step(simulator)
+        # While these are held, no other tensor can come to lie where a weight lay.
+        self._storages = [weight.untyped_storage() for weight in self._weights]
+        self._places = list(map(Tensor.data_ptr, self._weights))
+        self._table = np.array([self.predict.address, *(x.data_ptr() for x in self._storages)])
+        self.table: int = self._table.ctypes.data
 
-    def table(self) -> array[int]:
-        """The addresses of `predict`, and then of the weights as they lie now."""
-        weights = [storage.data_ptr() for storage in self._weights]
-        return array("q", [self.predict.address, *weights])
+    def is_stale(self) -> bool:
+        """Whether a weight has been given other memory."""
+        return self._places != list(map(Tensor.data_ptr, self._weights))
 
     def _compile_predict(self, simulator: Simulator) -> Any:
         program = Program(self._weights, "child", "logits")
@@ -54,7 +57,7 @@ class RowModel:
     def _compile_step(self, simulator: Simulator) -> Any:
         program = Program(self._weights, "parent", "action", "child")
         state = self._read(program, "parent")
-        action = program.given(likeliest_action(simulator, state), "action")
+        action = program.given(legal_action(simulator, state), "action")
         with tracing(program):
             after, reward, discount = simulator.step(state, action)
         require_layout(state, after)
@@ -77,6 +80,8 @@ class RowModel:
         return program.given(like.clone(memory_format=torch.contiguous_format), address, writable)
 
 
-def likeliest_action(simulator: Simulator, state: State) -> Tensor:
-    """One that is legal, if any is."""
-    return simulator.predict(state)[0].argmax(dim=1)
+def legal_action(simulator: Simulator, state: State, seed: int = 0) -> Tensor:
+    """A random one for each row."""
+    logits = simulator.predict(state)[0]
+    draws = torch.rand(logits.shape, generator=torch.Generator().manual_seed(seed))
+    return draws.where(logits > -torch.inf, -1).argmax(dim=1)

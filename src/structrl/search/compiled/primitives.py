@@ -205,6 +205,7 @@ LOWERINGS: dict[str, Lowering] = {
     "aten::_to_copy": _copy,
     "aten::bmm": _multiply,
     "aten::clone": _copy,
+    "aten::copy": _copy_into,
     "aten::copy_": _copy_into,
     "aten::cumsum": _accumulate,
     "aten::gather": _gather,

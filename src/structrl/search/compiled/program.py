@@ -38,7 +38,7 @@ class Program:
     address of a table that holds theirs, from its second entry on.
     """
 
-    def __init__(self, weights: list[torch.UntypedStorage], *arguments: str) -> None:
+    def __init__(self, weights: list[Tensor], *arguments: str) -> None:
         self.arguments = ("weights", *arguments)
         self.weights = weights
         self._memories: dict[int, tuple[str, Tensor]] = {}
@@ -51,6 +51,12 @@ class Program:
         """Let `tensor`, which fills its storage, stand for the memory at `address`."""
         self._declare(tensor, f"pointer({address}, {_stored(tensor)})", writable)
         return tensor
+
+    def meet(self, tensor: Tensor) -> None:
+        """Take a tensor for a weight, unless its storage is known."""
+        if _storage(tensor) not in self._memories:
+            self.given(tensor, f"table[{1 + len(self.weights)}]")
+            self.weights.append(tensor)
 
     def made(self, tensor: Tensor) -> Tensor:
         """Give a new tensor memory of its own."""
@@ -67,7 +73,7 @@ class Program:
         if written.numel() == 0:
             return
         if _storage(written) not in self._writable:
-            raise UserError("it changes its state, its weights or a buffer in place")
+            raise UserError("it changes its state or a weight in place. Is it in eval mode?")
         views = [_view(x) for x in (target, *operands) if isinstance(x, Tensor | Picked)]
         largest = max(views, key=_distinct_elements).expand(written.shape)
         axes = [axis for axis, size in enumerate(written.shape) if size > 1]
@@ -105,9 +111,7 @@ class Program:
     def _place(self, operand: Tensor | Picked, shape: Sequence[int]) -> str:
         """Source for the element at the loops' indices."""
         view = _view(operand).expand(shape)
-        if _storage(view) not in self._memories:
-            self.given(view, f"table[{1 + len(self.weights)}]")
-            self.weights.append(view.untyped_storage())
+        self.meet(_view(operand))
         name, first = self._memories[_storage(view)]
         if first.dtype != view.dtype or view.is_neg():
             raise UserError(f"it reads the bits of {first.dtype} as something else")

@@ -17,6 +17,10 @@ from structrl.search.compiled.primitives import LOWERINGS
 from structrl.search.compiled.program import Program
 
 _READ_BACK = "it reads a tensor's values into Python, as `if` and `.item()` do. Use torch.where"
+_READERS = {Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, Tensor.item}
+_READERS |= {Tensor.__bool__, Tensor.__float__, Tensor.__index__, Tensor.__int__}
+_CONSTRUCTORS = {torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor, Tensor.new}
+_INDEXERS = {Tensor.__getitem__, Tensor.__setitem__}
 
 
 @contextmanager
@@ -32,9 +36,12 @@ class _Calls(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if function in (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__):
-            raise UserError(_READ_BACK)
-        if function is torch.tensor and any(isinstance(x, Tensor) for x in tree_leaves(args)):
+        lists = [x for x in tree_leaves(args, lambda x: isinstance(x, list)) if isinstance(x, list)]
+        # These read the tensors within a list one by one, unseen.
+        hidden: Any = lists if function in _INDEXERS else []
+        if function in _CONSTRUCTORS:
+            hidden = [x for x in args if isinstance(x, list | tuple)]
+        if function in _READERS or _tensors(hidden):
             raise UserError(_READ_BACK)
         return _SUBSTITUTES.get(function, function)(*args, **kwargs or {})
 
@@ -48,11 +55,14 @@ class _Operations(TorchDispatchMode):
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name, kwargs = operation.name(), kwargs or {}
-        if torch.Tag.nondeterministic_seeded in operation.tags:
-            raise UserError(f"it draws random numbers ({name}). Is it in eval mode?")
+        for tensor in _tensors([args, kwargs]):
+            self.program.meet(tensor)
         with self:
             if (result := operation.decompose(*args, **kwargs)) is not NotImplemented:
                 return result
+        # Attention has the tag for its dropout, which this form of it never does.
+        if torch.Tag.nondeterministic_seeded in operation.tags and "attention_for_cpu" not in name:
+            raise UserError(f"it draws random numbers ({name}). Is it in eval mode?")
         if _is_constant(name, args):
             constant = operation(*args, **kwargs)
             self.program.assign(out := self.program.made(constant.clone()), "{}", constant)
@@ -80,10 +90,14 @@ class _Operations(TorchDispatchMode):
         return out
 
 
+def _tensors(nested: Any) -> list[Tensor]:
+    return [leaf for leaf in tree_leaves(nested) if isinstance(leaf, Tensor)]
+
+
 def _is_constant(name: str, args: Any) -> bool:
     """Whether the operation reads no tensor, or only its shape."""
     shaped = name.endswith(("_like", "::lift_fresh")) or name.startswith("aten::new_")
-    return shaped or not any(isinstance(x, Tensor) for x in tree_leaves(args))
+    return shaped or not _tensors(args)
 
 
 def _decomposition(operation: Any) -> Callable[..., Any]:
