@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from types import FunctionType
 from typing import Any
 
@@ -29,22 +30,30 @@ def row_loop(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def shared_threads(worthwhile: bool) -> AbstractContextManager[bool]:
-    """Within this, numba has as many threads as torch. It gives whether to use them."""
-    return _sharing() if worthwhile and torch.get_num_threads() > 1 else nullcontext(False)
+    """Within this, numba has no more threads than torch. It gives whether to use them."""
+    wanted = torch.get_num_threads()
+    if not worthwhile or wanted == 1 or not _shares_torchs_pool():
+        return nullcontext(False)
+    if wanted >= numba.config.NUMBA_NUM_THREADS:  # type: ignore[attr-defined]
+        return nullcontext(True)
+    return _limited_to(wanted)
+
+
+@cache
+def _shares_torchs_pool() -> bool:
+    """The threads of numba's pools other than OpenMP's would compete with torch's."""
+    count = torch.get_num_threads()
+    # This starts numba's threads, which changes OpenMP's count, and that is torch's too.
+    numba.get_num_threads()
+    torch.set_num_threads(count)
+    return bool(numba.threading_layer() == "omp")  # type: ignore[attr-defined]
 
 
 @contextmanager
-def _sharing() -> Iterator[bool]:
-    wanted, before = torch.get_num_threads(), numba.get_num_threads()
-    # Starting numba's threads changes OpenMP's count, which is torch's too.
-    if torch.get_num_threads() != wanted:
-        torch.set_num_threads(wanted)
-    wanted = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if before != wanted:
-        numba.set_num_threads(wanted)
+def _limited_to(count: int) -> Iterator[bool]:
+    before = numba.get_num_threads()
+    numba.set_num_threads(count)
     try:
-        # The threads of numba's other pools would compete with torch's.
-        yield numba.threading_layer() == "omp"  # type: ignore[attr-defined]
+        yield True
     finally:
-        if before != wanted:
-            numba.set_num_threads(before)
+        numba.set_num_threads(before)

@@ -1,6 +1,6 @@
 """What a search checks of a simulator. The kernels check no bounds, so these do."""
 
-from torch import Tensor
+from torch import Size, Tensor, dtype
 
 from structrl.errors import UserError
 from structrl.protocols import State
@@ -28,5 +28,9 @@ def require_layout(before: State, after: State) -> None:
         raise UserError(f"simulator.step turned a state of {layout(before)} into {layout(after)}")
 
 
-def layout(state: State, first_axis: int = 0) -> list[tuple[object, object]]:
-    return [(part.shape[first_axis:], part.dtype) for part in tensors(state)]
+def layout(state: State) -> list[tuple[Size, dtype]]:
+    return [(part.shape, part.dtype) for part in tensors(state)]
+
+
+def row_layout(state: State) -> list[tuple[list[int], dtype]]:
+    return [(list(shape[1:]), kind) for shape, kind in layout(state)]

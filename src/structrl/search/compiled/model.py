@@ -10,7 +10,7 @@ from structrl.legal import mask_illegal
 from structrl.protocols import Simulator, State
 from structrl.search.compiled.program import Program, numpy_type
 from structrl.search.compiled.tracing import tracing
-from structrl.search.contract import layout, require_layout, require_shapes
+from structrl.search.contract import require_layout, require_shapes, row_layout
 from structrl.states import rebuild, tensors
 
 ANSWER = "reward", "discount", "value"
@@ -24,7 +24,7 @@ class RowModel:
     """
 
     def __init__(self, simulator: Simulator, state: State) -> None:
-        self._state, self.layout = state, layout(state, 1)
+        self._state, self.layout = state, row_layout(state)
         self._parts = {f"part{number}": part for number, part in enumerate(tensors(state))}
         parts = [(name, numpy_type(part), part.shape[1:]) for name, part in self._parts.items()]
         self.record = np.dtype([*((name, np.float32) for name in ANSWER), *parts], align=True)

@@ -9,7 +9,7 @@ from structrl.errors import UserError
 from structrl.protocols import Prediction, Simulator, State, Transition
 from structrl.search.compiled.growth import CompiledGrowth
 from structrl.search.compiled.model import RowModel, legal_action
-from structrl.search.contract import layout, require_state
+from structrl.search.contract import layout, require_state, row_layout
 from structrl.states import map_state, tensors
 
 # Allocating takes as long as a small search does, so up to this much is kept for the next.
@@ -63,7 +63,7 @@ class CompiledSimulator:
         kept, growth = getattr(self._kept, "growth", (None, None))
         if growth is None or kept != sizes:
             rows = {len(part) for part in tensors(root)}
-            if layout(root, 1) != self._model.layout or len(rows) > 1:
+            if row_layout(root) != self._model.layout or len(rows) > 1:
                 raise UserError(
                     f"the simulator was compiled for rows of {self._model.layout}, "
                     f"not for a state of {layout(root)}"
