@@ -1,2 +1,6 @@
 # The same floor, but the goal pays only once yellow has been picked up.
 task: {id: structrl/DynObs-Collect-v0, levels: 16, scale_rewards: false}
+training: {steps: 900_000}
+
+paper:
+  training: {steps: 1_000_000}
