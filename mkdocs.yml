@@ -10,7 +10,7 @@ nav:
   - Import a block: [blocks.md, search.md, examples.md]
   - Run a recipe: [runs.md, recipes.md, tasks.md]
   - Check and compare: [testing.md, sweeps.md]
-  - Background: [planning.md, belief.md, architecture.md, performance.md]
+  - Background: [results.md, planning.md, belief.md, architecture.md, performance.md]
   - Reference:
       - reference/index.md
       - reference/protocols.md

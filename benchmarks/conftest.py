@@ -28,7 +28,7 @@ def timed(benchmark, note):
             started = perf_counter()
             work()
             seconds.append(perf_counter() - started)
-        rounds = rounds or min(max(int(1 / seconds[1]), 3), 200)
+        rounds = rounds or min(max(int(1 / seconds[1]), 3), 10_000)
         result = benchmark.pedantic(work, rounds=rounds)
         note(table, row, column, 1000 * benchmark.stats["min"])
         if first_call:

@@ -79,7 +79,8 @@ def races():
         for run in runs
     ]
     header = ["Task", "Seed", "Agent", "Seconds", "Peer", "Seconds"]
-    return markdown(header, rows) + f"\nOn {runs[0]['machine']}.\n"
+    machines = " or ".join(sorted({run["machine"] for run in runs}))
+    return markdown(header, rows) + f"\nEach race was on one machine: {machines}.\n"
 
 
 if __name__ == "__main__":

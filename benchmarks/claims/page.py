@@ -1,18 +1,20 @@
 """Rewrite the tables and figures of docs/results.md from results/claims."""
 
+import json
 import os
 from math import floor, log10
 
 import matplotlib as mpl
 from markdown_tables import markdown, rewrite
 
-from claims import ROOT, drawings
+from claims import RECORDS, ROOT, drawings
 from claims.measures import judge, mean_and_margin, runs, values
 from structrl.analysis.figures import style
 from structrl.config import files
 
 FILTER, TOP_K, NO_FILTER = (f"partial-reasoning{end}" for end in ("", "-topk", "-nofilter"))
 TEST, SOONER, ERROR = "test return", "mean return while training", "prediction error"
+VERDICT = ["Claim", "In", "Difference", "Verdict"]
 # A table of scores: its task, and its measures.
 SCORES = {
     "pass": ("dynobs-pass", ["return on training levels", TEST, "slot ARI"]),
@@ -20,6 +22,7 @@ SCORES = {
         "dynobs-pass",
         ["% on the agent", "% on the goal", "% on a deadly obstacle", "% on yellow"],
     ),
+    "bigfish": ("bigfish", ["return on training levels", TEST, "random play's return"]),
     "doorkey": ("doorkey", [SOONER, "thousand steps to 0.9", TEST]),
     "doorkey-errors": (
         "doorkey",
@@ -101,11 +104,37 @@ def verdicts(task, claims):
     for measure, *pair in claims:
         *found, verdict = judge(*(values(task, agent, measure) for agent in pair))
         rows.append(["`{}` > `{}`".format(*pair), measure, estimate(*found), verdict])
-    return markdown(["Claim", "In", "Difference", "Verdict"], rows)
+    return markdown(VERDICT, rows)
+
+
+def attention_claims():
+    rows = []
+    for agent in FILTER, TOP_K:
+        measures = "% on a deadly obstacle", "% on yellow"
+        *found, verdict = judge(*(values("dynobs-pass", agent, measure) for measure in measures))
+        rows.append([f"`{agent}`: deadly > yellow", "% of attention", estimate(*found), verdict])
+    return markdown(VERDICT, rows)
+
+
+def costs():
+    found = json.loads((RECORDS / "costs.json").read_text())
+    rows = [
+        [f"`{name}`", str(cost["runs"]), f"{float(f'{cost['hours']:.2g}'):,.0f}"]
+        for name, cost in found["sweeps"].items()
+    ]
+    return markdown(["Sweep", "Runs", "Core-hours"], rows) + f"\nOn {found['machine']}.\n"
+
+
+def table(name):
+    if name in SCORES:
+        return scores(*SCORES[name])
+    if name in CLAIMS:
+        return verdicts(*CLAIMS[name])
+    return {"attention-claims": attention_claims, "costs": costs}[name]()
 
 
 def draw():
-    for task in "doorkey", "unlock-pickup":
+    for task in "bigfish", "doorkey", "unlock-pickup":
         drawings.curves(task, agents(task))
     drawings.levels("dynobs-pass", agents("dynobs-pass"))
     drawings.attention("dynobs-pass")
@@ -118,7 +147,4 @@ if __name__ == "__main__":
     os.environ["SOURCE_DATE_EPOCH"] = "0"
     with style(), mpl.rc_context({"svg.hashsalt": "results"}):
         draw()
-    rewrite(
-        ROOT / "docs" / "results.md",
-        lambda name: scores(*SCORES[name]) if name in SCORES else verdicts(*CLAIMS[name]),
-    )
+    rewrite(ROOT / "docs" / "results.md", table)
