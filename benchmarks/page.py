@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 
+from claims import measures as claims
 from figures import HERE, RESULTS, SPEED
 from markdown_tables import markdown, rewrite
 
@@ -83,7 +84,20 @@ def races():
     return markdown(header, rows) + f"\nEach race was on one machine: {machines}.\n"
 
 
+def bfloat16():
+    measures = "mean return while training", "test return"
+    both = {"float32": claims.runs("doorkey", "min-op"), "bfloat16": records("bfloat16")}
+    rows = [
+        [name] + [", ".join(map(number, sorted(map(claims.MEASURES[x], runs)))) for x in measures]
+        for name, runs in both.items()
+    ]
+    return markdown(["Precision", *map(str.capitalize, measures)], rows)
+
+
+def table(name):
+    special = {"learning": learning, "races": races, "bfloat16": bfloat16}
+    return special[name]() if name in special else speed(name)
+
+
 if __name__ == "__main__":
-    rewrite(
-        PAGE, lambda name: {"learning": learning, "races": races}.get(name, lambda: speed(name))()
-    )
+    rewrite(PAGE, table)

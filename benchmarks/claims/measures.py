@@ -24,14 +24,18 @@ def as_record(run):
     return Record(None, *names, settings, run["curve"], run["scores"])
 
 
+def curve(run):
+    return Record(None, "", "", 0, {}, run["curve"]).curve()
+
+
 def mean_return(run):
-    """Over the whole run, by steps. Until an episode has ended, nothing has been earned."""
-    steps, returns = as_record(run).curve()
+    """Over the whole run. A line's return counts for the steps since the last line that had one."""
+    steps, returns = curve(run)
     return np.diff(steps, prepend=0) @ returns / steps[-1]
 
 
 def steps_to(run, score=0.9):
-    steps, returns = as_record(run).curve()
+    steps, returns = curve(run)
     return steps[returns >= score].min(initial=np.inf) / 1000
 
 

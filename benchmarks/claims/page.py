@@ -119,7 +119,7 @@ def attention_claims():
 def costs():
     found = json.loads((RECORDS / "costs.json").read_text())
     rows = [
-        [f"`{name}`", str(cost["runs"]), f"{float(f'{cost['hours']:.2g}'):,.0f}"]
+        [f"`{name}`", str(cost["runs"]), f"{float(f'{cost["hours"]:.2g}'):,.0f}"]
         for name, cost in found["sweeps"].items()
     ]
     return markdown(["Sweep", "Runs", "Core-hours"], rows) + f"\nOn {found['machine']}.\n"
