@@ -42,3 +42,17 @@ def test_each_recipe_and_example_is_shown():
     paths = [*ROOT.glob("recipes/*/*.yaml"), *ROOT.glob("examples/*.*")]
     includes = [f'--8<-- "{path.relative_to(ROOT).as_posix()}"' for path in paths]
     assert [line for line in includes if line not in shown] == []
+
+
+def test_the_results_are_those_of_the_records(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from claims import measures, page
+
+    text = (ROOT / "docs" / "results.md").read_text("utf-8")
+    shown = re.findall(r"<!-- (\S+) -->\n\n(.*?)\n<!-- end -->", text, re.S)
+    assert len(shown) == text.count("<!-- end -->")
+    assert shown == [(name, page.table(name)) for name, _ in shown]
+    # With equal spreads, the margin is t(4) = 2.776 times √(2/3).
+    assert measures.judge([4, 5, 6], [1, 2, 3]) == (3, pytest.approx(2.267, 1e-3), "**supported**")
+    assert measures.judge([1, 2, 3], [4, 5, 6])[2] == "**contradicted**"
+    assert measures.judge([3, 4, 5], [1, 2, 3])[2].startswith("undecided")

@@ -33,6 +33,7 @@ def test_the_recipes_are_all_there_and_short():
         *BELIEF_AGENTS,
         "slots-r2d2",
         "partial-reasoning-graph",
+        *("graph-op-published", "graph-op-random", "min-op-matched"),
     }
     assert set(files.built_in("tasks")) == {
         "dynobs-collect",

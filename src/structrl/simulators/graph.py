@@ -7,7 +7,6 @@ from torch.nn.functional import pad
 from structrl.devices import full_precision
 from structrl.errors import require_at_least
 from structrl.simulators.predictor import with_action
-from structrl.simulators.smallest import smallest
 
 # Distances are held for this many nodes at a time, so memory grows with the nodes, not the pairs.
 _CHUNK = 256
@@ -88,6 +87,9 @@ class KNNGraphPredictor(nn.Module):
 
         A node's own number stands in for each neighbour that it lacks. Padding lacks all.
         """
+        # Imported late, since numba is slow to load.
+        from structrl.simulators.smallest import smallest
+
         nodes = with_action(latent, action, self.actions).flatten(0, 1)
         real = torch.ones_like(step, dtype=torch.bool) if mask is None else mask.bool()
         real, step = real.flatten(), step.flatten()
