@@ -19,6 +19,11 @@ def add_product(total: Any, left: Any, right: Any) -> Any:
 
 
 @_inlined("contract")
+def multiply_add(total: Any, left: Any, right: Any) -> Any:
+    return total + left * right
+
+
+@_inlined("contract")
 def _split(x: Any) -> tuple[Any, Any, Any]:
     """Two powers of two and an r near 0, such that exp(x) is their product times 1 + r.
 

@@ -97,10 +97,12 @@ def _multiply(program: Program, out: Tensor, left: Tensor, right: Tensor) -> Non
     totals, left, right = torch.broadcast_tensors(
         out.unsqueeze(-2), left.unsqueeze(-1), right.unsqueeze(-3)
     )
-    # Where the inner loop runs along the totals, each is fetched once for several terms.
-    terms = gcd(right.shape[-2], 8) if right.stride(-1) < right.stride(-2) else 1
+    # Where the inner loop runs along the totals, each is fetched once for several terms. Those
+    # keep their order, or the compiler would gather them, which is slow. Four totals it shuffles.
+    along = right.stride(-1) < right.stride(-2) and right.shape[-1] > 4
+    terms, add = (gcd(right.shape[-2], 8), "multiply_add(") if along else (1, "add_product(")
     factors = [x[..., term::terms, :] for term in range(terms) for x in (left, right)]
-    formula = "add_product(" * terms + "{}" + ", {}, {})" * terms
+    formula = add * terms + "{}" + ", {}, {})" * terms
     program.assign(totals[..., ::terms, :], formula, totals[..., ::terms, :], *factors)
 
 
