@@ -91,6 +91,6 @@ def judge(greater, lesser):
     difference = np.mean(greater) - np.mean(lesser)
     test = stats.ttest_ind(greater, lesser, equal_var=False)
     margin = test.confidence_interval().high - difference
-    if abs(difference) <= margin:
+    if not abs(difference) > margin:
         return difference, margin, "undecided at this scale"
     return difference, margin, "**supported**" if difference > 0 else "**contradicted**"

@@ -84,7 +84,7 @@ def agents(task):
 
 def estimate(value, margin):
     """To the margin's second digit, and to four places at most."""
-    if not margin:
+    if not (margin or 0) > 0:
         return f"{value:.3g}".replace("-", "−").replace("inf", "∞")
     places = min(max(1 - floor(log10(margin)), 0), 4)
     return f"{value:.{places}f} ± {margin:.{places}f}".replace("-", "−")
