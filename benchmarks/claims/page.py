@@ -87,7 +87,7 @@ def estimate(value, margin):
     if not (margin or 0) > 0:
         return f"{value:.3g}".replace("-", "−").replace("inf", "∞")
     places = min(max(1 - floor(log10(margin)), 0), 4)
-    return f"{value:.{places}f} ± {margin:.{places}f}".replace("-", "−")
+    return f"{value:.{places}f}&nbsp;±&nbsp;{margin:.{places}f}".replace("-", "−")
 
 
 def scores(task, measures):
