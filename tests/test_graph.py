@@ -99,6 +99,29 @@ def test_the_layer_is_an_mlp_of_each_pair_averaged():
     assert_close(layer(x, edges), torch.stack(expected))
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_the_fused_layer_has_the_first_and_second_gradients_of_the_plain_one(frozen):
+    layer, x, edges = PairConv(DIM, 5), torch.randn(30, DIM), torch.randint(29, (2, 100))
+    layer.first.requires_grad_(not frozen)
+    wanted = [x.requires_grad_(), *(each for each in layer.parameters() if each.requires_grad)]
+
+    def derivatives():
+        first = torch.autograd.grad(layer(x, edges).square().sum(), wanted)
+        (slope,) = torch.autograd.grad(layer(x, edges).square().sum(), x, create_graph=True)
+        return layer(x, edges), first, torch.autograd.grad(slope.square().sum(), wanted)
+
+    fused, messages = derivatives(), []
+    layer.register_message_forward_hook(lambda *seen: messages.append(seen))
+    assert_close(fused, derivatives(), atol=1e-4, rtol=1e-4)
+    assert len(messages) == 3
+
+
+@pytest.mark.parametrize("stray", [-1, 3])
+def test_an_edge_to_no_node_is_refused(stray):
+    with pytest.raises(IndexError, match="not there"):
+        PairConv(DIM, 5)(torch.randn(3, DIM), tensor([[0, stray], [1, 2]]))
+
+
 def test_any_layer_can_be_swapped_in_and_a_misspelled_one_is_named():
     predictor = KNNGraphPredictor(
         DIM, ACTIONS, 2, layer=lambda i, o: find_layer("EdgeConv")(nn.Linear(2 * i, o))

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 from toys import warmed_up
 
 from structrl.agents import r2d2_learner
-from structrl.agents.tabulated import can_tabulate
+from structrl.agents.tabulated import can_tabulate, tabulate
 from structrl.runs.opening import torch_threads
 from structrl.simulators.smallest import smallest
 
@@ -75,3 +75,12 @@ def test_nor_is_one_that_was_changed_by_hand(change):
 def test_the_smallest_are_topks(shape):
     values = torch.randn(shape)
     assert_close(smallest(values, 4), tuple(values.topk(4, largest=False)))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.bool, torch.long])
+@pytest.mark.parametrize("shape", [(), (1,), (3, 4)])
+def test_the_table_holds_each_observation_once(dtype, shape):
+    observation = torch.randint(2, (50, 40, *shape)).to(dtype)[:, ::2]
+    table, number = tabulate(observation)
+    assert torch.equal(table[number], observation)
+    assert len(table) == len(observation.flatten(0, 1).unique(dim=0))

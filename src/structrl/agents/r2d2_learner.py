@@ -7,7 +7,7 @@ from torch import Tensor
 from structrl.agents.batches import Windows, masked_mean, shaped_reward, span, split_burn_in
 from structrl.agents.belief import BeliefAgent
 from structrl.agents.learner import Learner, with_total
-from structrl.agents.tabulated import Tabulated, can_tabulate, tabulate
+from structrl.agents.tabulated import Tabulated, can_tabulate, look_up, tabulate
 from structrl.errors import (
     UserError,
     require_at_least,
@@ -120,13 +120,15 @@ class R2D2Learner(Learner):
         return self.burn_in + self.length - 1 + max(self.n_step, self._objective_frames - 1)
 
     def _learn(self, batch: Batch) -> dict[str, Tensor]:
+        table, prepare = None, self.agent.perception.prepare
+        if not self._halves and can_tabulate(self.agent, batch.observation):
+            table, number = tabulate(batch.observation)
+            batch = batch._replace(observation=number)
         windows = split_burn_in(batch, self.burn_in, self.frames)
-        observation = self.agent.perception.prepare(windows.history.observation)
+        seen = windows.history.observation
+        observation = prepare(seen) if table is None else look_up(prepare(table[None])[0], seen)
         steps: dict[str, Tensor] = {}
         logs: dict[str, Tensor] = {}
-        table = None
-        if not self._halves and can_tabulate(self.agent, batch.observation):
-            table, windows = tabulate(windows)
 
         def follower(agent: BeliefAgent) -> Follow:
             return agent if table is None else Tabulated(agent, table)

@@ -2,12 +2,12 @@
 
 from typing import Any, cast
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from structrl.agents.batches import Windows
 from structrl.agents.belief import BeliefAgent
 from structrl.agents.lstm import run_lstm
 from structrl.agents.objectives import LatentObjective, ObservationObjective, RewardObjective
@@ -16,6 +16,7 @@ from structrl.encoders import BeliefLSTM, MLPEncoder
 from structrl.layers import OneHot
 from structrl.protocols import History, State, Trace
 from structrl.spaces import Spaces
+from structrl.threads import Array
 
 _STEPWISE = {
     Perception,
@@ -50,20 +51,38 @@ def can_tabulate(agent: BeliefAgent, observation: Tensor) -> bool:
     )
 
 
-def tabulate(windows: Windows) -> tuple[Tensor, Windows]:
-    """The distinct observations, and the windows with each one's number in its place."""
-    whole = torch.cat([windows.prefix.observation, windows.history.observation], dim=1)
-    rows = whole.numpy().reshape(whole.shape[:2].numel(), -1).view(np.uint8)
-    places: dict[bytes, int] = {}
-    keys = rows.view(f"V{rows.shape[1]}")[:, 0].tolist()
-    first = np.fromiter(map(places.setdefault, keys, range(len(keys))), np.int64)
-    kept = np.fromiter(places.values(), np.int64)
-    number = torch.from_numpy(kept.searchsorted(first)).view(whole.shape[:2])
-    cut = windows.prefix.first.shape[1]
-    return whole.flatten(0, 1)[kept], windows._replace(
-        prefix=windows.prefix._replace(observation=number[:, :cut]),
-        history=windows.history._replace(observation=number[:, cut:]),
-    )
+def tabulate(observation: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct observations of windows `[B,T,…]`, and each one's number `[B,T]` among them."""
+    each = observation.flatten(0, 1).contiguous()
+    kept, number = _distinct(each.view(len(each), -1).view(torch.uint8).numpy())
+    return each[torch.from_numpy(kept)], torch.from_numpy(number).view(observation.shape[:2])
+
+
+@numba.njit(cache=True)
+def _distinct(rows: Array) -> tuple[Array, Array]:
+    """As `np.unique`'s index and inverse, by hashing, which is many times as fast as its sort."""
+    mixers = (np.arange(1, 1 + rows.shape[1]) ** 3 * 2654435761 >> 7).astype(np.uint32)
+    places, kept, number = np.full(2 * len(rows) + 1, -1), [], np.empty(len(rows), np.int64)
+    for r, row in enumerate(rows):
+        mixed = np.uint32(0)
+        for i in range(len(row)):
+            mixed = np.uint32(mixed + row[i] * mixers[i])
+        place = mixed % len(places)
+        while places[place] >= 0 and _differ(row, rows[kept[places[place]]]):
+            place = (place + 1) % len(places)
+        if places[place] < 0:
+            places[place] = len(kept)
+            kept.append(r)
+        number[r] = places[place]
+    return np.array(kept), number
+
+
+@numba.njit
+def _differ(one: Array, other: Array) -> bool:
+    found = False
+    for i in range(len(one)):
+        found |= one[i] != other[i]
+    return found
 
 
 class Tabulated:
@@ -78,12 +97,18 @@ class Tabulated:
         self._weight = torch.cat([lstm.weight_hh_l0.T, last.T])
 
     def __call__(self, history: History, memory: State | None) -> tuple[Trace, State]:
-        number, blank = history.observation, self._table.new_zeros(1, self._width)
+        number = history.observation
+        memory = memory or (self._table.new_zeros(len(number), self._width),) * 2
         # A window holds one episode, so only its first step can be that episode's.
-        memory = tuple(x.where(~history.first[:, :1], 0) for x in memory or (blank, blank))
+        opening = history.first[:, 0].nonzero()[:, 0]
+        memory = tuple(part.index_fill(0, opening, 0) for part in memory)
         last = self._agent.last_step(history).transpose(0, 1)
         outputs, cell = run_lstm(self._table, number.T, last, self._weight, *memory)
         # Only objectives read the slots, and they do so with a gradient.
         read = number if torch.is_grad_enabled() else number[:, :0]
-        slots = torch.unflatten(self._slots.index_select(0, read.flatten()), 0, read.shape)
-        return Trace(number, slots, outputs), (outputs[:, -1], cell)
+        return Trace(number, look_up(self._slots, read), outputs), (outputs[:, -1], cell)
+
+
+def look_up(table: Tensor, number: Tensor) -> Tensor:
+    """As `table[number]`, which copies an entry at a time."""
+    return torch.unflatten(table.index_select(0, number.flatten()), 0, number.shape)

@@ -166,7 +166,9 @@ class PrioritizedReplay:
         batch = Batch(**tensor_parts)
         if self._memory is not None:
             before = self._later(start, -1)
-            memory = map_state(lambda part: part[torch.from_numpy(before)], self._memory)
+            memory = map_state(
+                lambda part: part.index_select(0, torch.from_numpy(before)), self._memory
+            )
             batch = batch._replace(
                 carry=Carry(memory, torch.from_numpy(self._stored.action[before])),
                 last_reward=torch.from_numpy(self._stored.reward[before]),
