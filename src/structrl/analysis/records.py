@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby
+from math import inf
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from structrl.analysis.statistics import recovery_steps
 from structrl.config.files import Name
 from structrl.config.recipe import flatten
 from structrl.errors import UserError
@@ -49,6 +51,15 @@ class Record:
     def changes(self) -> list[tuple[int, int]]:
         """Each change of the task: the step that it was set for, and the one at which it came."""
         return [(x["changes"][-1]["at"], x["step"]) for x in self.lines if x.get("changes")]
+
+    def recoveries(self) -> dict[int, float]:
+        """The `recovery_steps` of each change, by the step that it was set for."""
+        changes = self.changes()
+        ends = [*(step for _, step in changes[1:]), inf]
+        return {
+            planned: recovery_steps(*self.curve(), step, until)
+            for (planned, step), until in zip(changes, ends, strict=False)
+        }
 
 
 type Groups = dict[str, dict[str, list[Record]]]

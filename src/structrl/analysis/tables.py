@@ -4,13 +4,12 @@ import csv
 import io
 from collections.abc import Callable, Iterator
 from itertools import combinations
-from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from structrl.analysis.records import Groups, Record
-from structrl.analysis.statistics import Estimate, iqm, probability_of_improvement, recovery_steps
+from structrl.analysis.records import Groups
+from structrl.analysis.statistics import Estimate, iqm, probability_of_improvement
 
 Scores = dict[str, dict[str, list[float]]]
 """By task, and then by agent."""
@@ -137,21 +136,12 @@ def _gap(groups: Groups) -> Iterator[tuple[Any, ...]]:
 def _recovery(groups: Groups) -> Iterator[tuple[Any, ...]]:
     for task, agents in groups.items():
         for agent, records in agents.items():
-            each = [_recoveries(record) for record in records]
+            each = [record.recoveries() for record in records]
             for change in sorted({change for times in each for change in times}):
                 times = np.array([times[change] for times in each if change in times])
                 if len(times := times[~np.isnan(times)]):
                     recovered = int(np.isfinite(times).sum())
                     yield task, agent, change, len(times), recovered, float(np.median(times))
-
-
-def _recoveries(record: Record) -> dict[int, float]:
-    changes = record.changes()
-    ends = [*(step for _, step in changes[1:]), inf]
-    return {
-        planned: recovery_steps(*record.curve(), step, until)
-        for (planned, step), until in zip(changes, ends, strict=False)
-    }
 
 
 def _inert(cell: Any) -> Any:
