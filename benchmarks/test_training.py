@@ -54,7 +54,8 @@ def plain():
 def milliseconds_per_update(out, *names, updates, overrides):
     """With the steps that come with it, in the best of four stretches of `updates`."""
     every = updates * (10 if names[1] == "doorkey" else 4)
-    start = 5 * every if names[1] == "doorkey" else every
+    # A nearly empty replay would hold fewer distinct views than a real run's, and be quicker.
+    start = 50_000 if names[1] == "doorkey" else every
     settings = {"training.learning_starts": start, "training.log_every": every} | overrides
     run = structrl.train(*names, out=out, steps=start + 5 * every, overrides=settings)
     lines = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
