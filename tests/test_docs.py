@@ -55,4 +55,6 @@ def test_the_results_are_those_of_the_records(monkeypatch):
     # With equal spreads, the margin is t(4) = 2.776 times √(2/3).
     assert measures.judge([4, 5, 6], [1, 2, 3]) == (3, pytest.approx(2.267, 1e-3), "**supported**")
     assert measures.judge([1, 2, 3], [4, 5, 6])[2] == "**contradicted**"
-    assert measures.judge([3, 4, 5], [1, 2, 3])[2].startswith("undecided")
+    for sample in [3, 4, 5], [1, 2, float("inf")]:
+        assert measures.judge(sample, [1, 2, 3])[2].startswith("undecided")
+    assert measures.judge([2, 2, 2], [1, 1, 1])[2].startswith("undecided")

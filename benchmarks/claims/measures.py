@@ -24,18 +24,27 @@ def as_record(run):
     return Record(None, *names, settings, run["curve"], run["scores"])
 
 
-def curve(run):
-    return Record(None, "", "", 0, {}, run["curve"]).curve()
+def mean_return(run, start=0):
+    """A line's return counts for the steps since the last line that had one."""
+    steps, returns = as_record(run).curve()
+    return np.average(returns, weights=np.diff(steps.clip(min=start), prepend=start))
 
 
-def mean_return(run):
-    """Over the whole run. A line's return counts for the steps since the last line that had one."""
-    steps, returns = curve(run)
-    return np.diff(steps, prepend=0) @ returns / steps[-1]
+def return_once_changed(run):
+    return mean_return(run, start=as_record(run).changes()[0][1])
+
+
+def recovery(change):
+    def measure(run):
+        steps = list(as_record(run).recoveries().values())[change - 1]
+        # A line is logged a few steps late, which must not pass for a difference.
+        return np.round(steps / 1000)
+
+    return measure
 
 
 def steps_to(run, score=0.9):
-    steps, returns = curve(run)
+    steps, returns = as_record(run).curve()
     return steps[returns >= score].min(initial=np.inf) / 1000
 
 
@@ -55,6 +64,9 @@ MEASURES = {
     "return on training levels": lambda run: run["scores"]["train"]["mean_return"],
     "mean return while training": mean_return,
     "thousand steps to 0.9": steps_to,
+    "mean return once changed": return_once_changed,
+    "thousand steps to recover": recovery(1),
+    "thousand steps to recover again": recovery(2),
     "prediction error": prediction_error,
     "error, causal graph": lambda run: run["prediction"]["causal"],
     "error, published graph": lambda run: run["prediction"]["published"],
@@ -65,7 +77,8 @@ MEASURES = {
     "% on the goal": attention("goal"),
     "% on a deadly obstacle": attention("deadly"),
     "% on yellow": attention("yellow"),
-    "% on the goal, with no yellow": attention("goal", "without yellow"),
+    "% on the goal afterwards": attention("goal", "without yellow"),
+    "% on a deadly obstacle afterwards": attention("deadly", "without yellow"),
     "random play's return": lambda run: run["random_return"],
 }
 
@@ -89,8 +102,12 @@ def mean_and_margin(sample):
 def judge(greater, lesser):
     """The difference of means, the margin of Welch's 95% interval, and the verdict."""
     difference = np.mean(greater) - np.mean(lesser)
-    test = stats.ttest_ind(greater, lesser, equal_var=False)
-    margin = test.confidence_interval().high - difference
+    samples = greater, lesser
+    if not any(margins := [mean_and_margin(x)[1] for x in samples]) or None in margins:
+        return difference, None, "undecided at this scale"
+    variances = [stats.sem(x) ** 2 for x in samples]
+    shares = (v**2 / (len(x) - 1) for v, x in zip(variances, samples, strict=True))
+    margin = stats.t.ppf(0.975, sum(variances) ** 2 / sum(shares)) * sum(variances) ** 0.5
     if not abs(difference) > margin:
         return difference, margin, "undecided at this scale"
     return difference, margin, "**supported**" if difference > 0 else "**contradicted**"

@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import product
 from math import floor, log10
 
 import matplotlib as mpl
@@ -9,77 +10,15 @@ from markdown_tables import markdown, rewrite
 
 from claims import RECORDS, ROOT, drawings
 from claims.measures import judge, mean_and_margin, runs, values
+from claims.questions import ATTENTION, CHANGING, CLAIMS, COLLECT, FILTER, PASS, SCORES, TOP_K
 from structrl.analysis.figures import style
 from structrl.config import files
-
-FILTER, TOP_K, NO_FILTER = (f"partial-reasoning{end}" for end in ("", "-topk", "-nofilter"))
-TEST, SOONER, ERROR = "test return", "mean return while training", "prediction error"
-VERDICT = ["Claim", "In", "Difference", "Verdict"]
-# A table of scores: its task, and its measures.
-SCORES = {
-    "pass": ("dynobs-pass", ["return on training levels", TEST, "slot ARI"]),
-    "pass-attention": (
-        "dynobs-pass",
-        ["% on the agent", "% on the goal", "% on a deadly obstacle", "% on yellow"],
-    ),
-    "bigfish": ("bigfish", ["return on training levels", TEST, "random play's return"]),
-    "doorkey": ("doorkey", [SOONER, "thousand steps to 0.9", TEST]),
-    "doorkey-errors": (
-        "doorkey",
-        [ERROR, "error, causal graph", "error, published graph", "share that hears its future"],
-    ),
-    "unlock-pickup": ("unlock-pickup", [SOONER, TEST, ERROR, "straightness"]),
-}
-# A table of verdicts: its task, and for each claim a measure, and who should be above whom in it.
-CLAIMS = {
-    "pass-claims": (
-        "dynobs-pass",
-        [
-            (TEST, FILTER, "muzero"),
-            (TEST, FILTER, NO_FILTER),
-            (TEST, FILTER, TOP_K),
-            (TEST, FILTER, "model-free"),
-            (TEST, "muzero", "model-free"),
-        ],
-    ),
-    "doorkey-claims": (
-        "doorkey",
-        [
-            (SOONER, "graph-op", "min-op"),
-            (SOONER, "graph-op-published", "min-op"),
-            (SOONER, "graph-op", "graph-op-random"),
-            (SOONER, "graph-op", "min-op-matched"),
-            (SOONER, "min-op", "r2d2"),
-        ],
-    ),
-    "doorkey-error-claims": (
-        "doorkey",
-        [
-            (ERROR, "min-op", "graph-op"),
-            (ERROR, "min-op", "graph-op-published"),
-            (ERROR, "min-op-matched", "graph-op"),
-            (ERROR, "graph-op-random", "graph-op"),
-        ],
-    ),
-    "unlock-pickup-claims": (
-        "unlock-pickup",
-        [
-            (SOONER, "min-ais", "min-op"),
-            (SOONER, "graph-ais", "graph-op"),
-            (SOONER, "graph-ais", "min-ais"),
-            (SOONER, "graph-op", "min-op"),
-        ],
-    ),
-    "latent-claims": (
-        "unlock-pickup",
-        [("straightness", "graph-op", "min-op"), ("straightness", "graph-op", "graph-ais")],
-    ),
-}
 
 
 def agents(task):
     """Those of the task's sweep."""
-    return files.read(files.find(f"claims-{task}", "sweeps"))["agents"]
+    sweep = "changes" if task in CHANGING else task
+    return files.read(files.find(f"claims-{sweep}", "sweeps"))["agents"]
 
 
 def estimate(value, margin):
@@ -104,16 +43,15 @@ def verdicts(task, claims):
     for measure, *pair in claims:
         *found, verdict = judge(*(values(task, agent, measure) for agent in pair))
         rows.append(["`{}` > `{}`".format(*pair), measure, estimate(*found), verdict])
-    return markdown(VERDICT, rows)
+    return markdown(["Claim", "In", "Difference", "Verdict"], rows)
 
 
 def attention_claims():
     rows = []
-    for agent in FILTER, TOP_K:
-        measures = "% on a deadly obstacle", "% on yellow"
-        *found, verdict = judge(*(values("dynobs-pass", agent, measure) for measure in measures))
-        rows.append([f"`{agent}`: deadly > yellow", "% of attention", estimate(*found), verdict])
-    return markdown(VERDICT, rows)
+    for (claim, pair), agent in product(ATTENTION.items(), (FILTER, TOP_K)):
+        *found, verdict = judge(*(values(task, agent, measure) for task, measure in pair))
+        rows.append([claim, f"`{agent}`", estimate(*found), verdict])
+    return markdown(["Claim", "Agent", "Difference in %", "Verdict"], rows)
 
 
 def costs():
@@ -134,10 +72,11 @@ def table(name):
 
 
 def draw():
-    for task in "bigfish", "doorkey", "unlock-pickup":
+    for task in "bigfish", "doorkey", "unlock-pickup", *CHANGING:
         drawings.curves(task, agents(task))
-    drawings.levels("dynobs-pass", agents("dynobs-pass"))
-    drawings.attention("dynobs-pass")
+    for task in PASS, COLLECT:
+        drawings.levels(task, agents(task))
+        drawings.attention(task)
     drawings.predictions("doorkey", ["min-op", "graph-op"])
     drawings.latent_paths("unlock-pickup", agents("unlock-pickup"))
 
