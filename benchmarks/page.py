@@ -71,7 +71,7 @@ def learning():
 
 
 def races():
-    runs = records("races")
+    runs = sorted(records("races"), key=lambda run: (run["task"], run["seed"]))
     rows = [
         [
             *(run["task"], str(run["seed"]), f"`{run['agent']}`", number(run["ours"]), run["peer"]),

@@ -62,7 +62,8 @@ def tabulate(observation: Tensor) -> tuple[Tensor, Tensor]:
 def _distinct(rows: Array) -> tuple[Array, Array]:
     """As `np.unique`'s index and inverse, by hashing, which is many times as fast as its sort."""
     mixers = (np.arange(1, 1 + rows.shape[1]) ** 3 * 2654435761 >> 7).astype(np.uint32)
-    places, kept, number = np.full(2 * len(rows) + 1, -1), [], np.empty(len(rows), np.int64)
+    places, number = np.full(2 * len(rows) + 1, -1), np.empty(len(rows), np.int64)
+    kept: list[int] = []
     for r, row in enumerate(rows):
         mixed = np.uint32(0)
         for i in range(len(row)):
@@ -77,7 +78,7 @@ def _distinct(rows: Array) -> tuple[Array, Array]:
     return np.array(kept), number
 
 
-@numba.njit
+@numba.njit(cache=True)
 def _differ(one: Array, other: Array) -> bool:
     found = False
     for i in range(len(one)):
