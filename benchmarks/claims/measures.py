@@ -24,9 +24,14 @@ def as_record(run):
     return Record(None, *names, settings, run["curve"], run["scores"])
 
 
+def curve(run):
+    """The runs in emulated bfloat16 have no recipe, so this reads none."""
+    return Record(None, "", "", 0, {}, run["curve"]).curve()
+
+
 def mean_return(run, start=0):
     """A line's return counts for the steps since the last line that had one."""
-    steps, returns = as_record(run).curve()
+    steps, returns = curve(run)
     return np.average(returns, weights=np.diff(steps.clip(min=start), prepend=start))
 
 
@@ -44,7 +49,7 @@ def recovery(change):
 
 
 def steps_to(run, score=0.9):
-    steps, returns = as_record(run).curve()
+    steps, returns = curve(run)
     return steps[returns >= score].min(initial=np.inf) / 1000
 
 
