@@ -110,6 +110,7 @@ def judge(greater, lesser):
     samples = greater, lesser
     if not any(margins := [mean_and_margin(x)[1] for x in samples]) or None in margins:
         return difference, None, "undecided at this scale"
+    # SciPy's own test warns of a sample with no spread, as the times to recover can be.
     variances = [stats.sem(x) ** 2 for x in samples]
     shares = (v**2 / (len(x) - 1) for v, x in zip(variances, samples, strict=True))
     margin = stats.t.ppf(0.975, sum(variances) ** 2 / sum(shares)) * sum(variances) ** 0.5
