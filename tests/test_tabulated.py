@@ -7,7 +7,6 @@ from toys import warmed_up
 from structrl.agents import r2d2_learner
 from structrl.agents.tabulated import can_tabulate, tabulate
 from structrl.runs.opening import torch_threads
-from structrl.simulators.smallest import smallest
 
 
 @pytest.mark.parametrize(
@@ -69,12 +68,6 @@ def test_nor_is_one_that_was_changed_by_hand(change):
     assert can_tabulate(agent, observation)
     change(agent)
     assert not can_tabulate(agent, observation)
-
-
-@pytest.mark.parametrize("shape", [(3, 4), (300, 500)])
-def test_the_smallest_are_topks(shape):
-    values = torch.randn(shape)
-    assert_close(smallest(values, 4), tuple(values.topk(4, largest=False)))
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.bool, torch.long])

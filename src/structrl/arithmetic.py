@@ -5,7 +5,10 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import extending
 from numpy import float32 as f32
+
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic(prefer_literal=True)
 
 
 def _inlined(*liberties: str) -> Callable[[Callable[..., Any]], Any]:

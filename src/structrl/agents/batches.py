@@ -83,9 +83,10 @@ def split_burn_in(batch: Batch, burn_in: int, frames: int) -> Windows:
     whole, step = _history(batch), episode_steps(batch)
     rows = torch.arange(len(step), device=step.device)[:, None]
     index = burn_in * (step[:, :1] > 0) + torch.arange(frames - burn_in, device=step.device)
-    history = History._make(part[rows, index] for part in whole)
+    observation = whole.observation[rows, index]
+    history = History(observation, *(part.gather(1, index) for part in whole[1:]))
     per_step = {
-        name: part[rows, index[:, :-1]]
+        name: part.gather(1, index[:, :-1])
         for name, part in batch._replace(step=step)._asdict().items()
         if name in ("action", "reward", "terminated", "mask", "step", "bonus") and part is not None
     }

@@ -1,106 +1,145 @@
-"""An LSTM on the CPU, fed from a table. Torch multiplies, and numba does the rest."""
+"""An LSTM on the CPU, fed from a table. A few rows at a time go through all of their steps."""
 
 from typing import Any
 
 import numba
+import numpy as np
 import torch
 from numpy import float32 as f32
 from torch import Tensor
 
 from structrl.arithmetic import tanh
+from structrl.products import TILE_ROWS, multiply, padded_width, panels
 from structrl.threads import Array, row_loop
 
-_ROWS_FOR_THREADS = 64
+_BLOCK = 2 * TILE_ROWS
 
 
-def run_lstm(
-    table: Tensor, index: Tensor, more: Tensor, weight: Tensor, output: Tensor, cell: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Return each step's output `[B,T,H]`, and the last cell. All is float32.
+class TableLSTM:
+    """A step's gates are a row of `table`, plus `weight[H+M,4H]` on the last output and M more.
 
-    A step's gates are `table[index[T,B]]`, plus `weight[H+M,4H]` applied to the last output and
-    `more[T,B,M]`. A gradient passes once, from the outputs to `table` and `weight`.
+    All is float32. A gradient passes once, from the outputs to `table` and `weight`.
     """
-    outputs, cell = _Steps.apply(table, weight, index, more, output, cell, torch.is_grad_enabled())
-    return outputs, cell
+
+    def __init__(self, table: Tensor, weight: Tensor) -> None:
+        self._parts = table, weight, panels(weight)
+
+    def __call__(
+        self, index: Tensor, more: Tensor, output: Tensor, cell: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Map `index[B,T]`, `more[B,T,M]` and a memory to outputs `[B,T,H]` and the last cell."""
+        learns = torch.is_grad_enabled()
+        outputs, cell = _Steps.apply(*self._parts, index, more, output, cell, learns)
+        return outputs, cell
 
 
 class _Steps(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
-        table, weight, index, more, output, cell, learns = arguments
-        (steps, rows), width = index.shape, output.shape[1]
-        fed, cells = (table.new_empty(1 + steps, rows, size) for size in (len(weight), width))
-        fed[0, :, :width], fed[:-1, :, width:], cells[0] = output, more, cell
-        # With no gradient to come, one step's gates are enough, and stay in the cache.
-        gates = table.new_empty(steps if learns else 1, rows, 4 * width)
-        outputs = table.new_empty(rows, steps, width)
-        arrays = [x.contiguous().numpy() for x in (table, index, gates, cells, fed, outputs)]
-        for step in range(steps):
-            torch.mm(fed[step], weight, out=gates[step % len(gates)])
-            _forward(rows >= _ROWS_FOR_THREADS, step, *arrays)
+        table, weight, packed, index, more, output, cell, learns = arguments
+        (rows, steps), width = index.shape, table.shape[1] // 4
+        # The loop checks no bounds, so what is of another shape must be refused here.
+        output, more = output.expand(rows, width), more.expand(rows, steps, len(weight) - width)
+        # With no gradient to come, each step overwrites the last, and stays in the cache.
+        kept = steps if learns else 1
+        fed = table.new_empty(kept, rows, len(weight))
+        gates = table.new_empty(kept, rows, padded_width(packed))
+        cells, outputs = table.new_empty(1 + kept, rows, width), table.new_empty(rows, steps, width)
+        cells[0] = cell
+        parts = table, index, more, output, fed, gates, cells, outputs
+        _forward(rows > _BLOCK, packed, *(part.contiguous().numpy() for part in parts))
         context.kept = len(table), weight[:width].T, index, gates, cells, fed
-        context.mark_non_differentiable(cell := cells[-1])
+        context.mark_non_differentiable(cell := cells[steps % len(cells)])
         return outputs, cell
 
     @staticmethod
     def backward(context: Any, wanted: Tensor, _cell: Tensor) -> tuple[Tensor | None, ...]:
         entries, weight, index, gates, cells, fed = context.kept
         del context.kept
-        wanted = wanted.transpose(0, 1).clone(memory_format=torch.contiguous_format)
-        arrays = [part.numpy() for part in (gates, cells, wanted, torch.zeros_like(cells[0]))]
-        for step in reversed(range(len(gates))):
-            _backward(index.shape[1] >= _ROWS_FOR_THREADS, step, *arrays)
-            if step:
-                wanted[step - 1].addmm_(gates[step], weight)
-        gates = gates.flatten(0, 1)
-        for_table = gates.new_zeros(entries, gates.shape[1]).index_add_(0, index.flatten(), gates)
-        return for_table, fed[:-1].flatten(0, 1).T @ gates, *[None] * 5
+        arrays = (part.contiguous().numpy() for part in (wanted, gates, cells))
+        _backward(len(index) > _BLOCK, panels(weight), *arrays)
+        gates = gates.flatten(0, 1)[:, : len(weight)]
+        for_table = gates.new_zeros(entries, len(weight)).index_add_(0, index.T.flatten(), gates)
+        return for_table, fed.flatten(0, 1).T @ gates, *[None] * 6
 
 
 @row_loop
 def _forward(
-    step: int, table: Array, index: Array, gates: Array, cells: Array, fed: Array, outputs: Array
+    weight: Array,
+    table: Array,
+    index: Array,
+    more: Array,
+    output: Array,
+    fed: Array,
+    gates: Array,
+    cells: Array,
+    outputs: Array,
 ) -> None:
-    """Activate the gates in place. Torch's order is: let in, keep, propose, let out."""
-    width = cells.shape[2]
-    for b in numba.prange(cells.shape[1]):
-        own, given = gates[step % len(gates), b], table[index[step, b]]
-        for part in range(4):
-            # A sigmoid is a tanh of half the argument, halved and raised.
-            scale = f32(1 if part == 2 else 0.5)
-            gate, share = own[part * width :], given[part * width :]
-            for i in range(width):
-                gate[i] = tanh(scale * (gate[i] + share[i])) * scale + (f32(1) - scale)
-        keep, propose, let_out = own[width:], own[2 * width :], own[3 * width :]
-        before, cell, output = cells[step, b], cells[step + 1, b], outputs[b, step]
+    rows, steps, width = outputs.shape
+    for block in numba.prange((rows + _BLOCK - 1) // _BLOCK):
+        start, stop = block * _BLOCK, min((block + 1) * _BLOCK, rows)
+        for step in range(steps):
+            inputs, sums = fed[step % len(fed)], gates[step % len(gates)]
+            before, after = cells[step % len(cells)], cells[(step + 1) % len(cells)]
+            for b in range(start, stop):
+                last = outputs[b, step - 1] if step else output[b]
+                for i in range(width):
+                    inputs[b, i] = last[i]
+                for i in range(more.shape[2]):
+                    inputs[b, width + i] = more[b, step, i]
+            multiply(inputs[start:stop], weight, sums[start:stop])
+            for b in range(start, stop):
+                _activate(sums[b], table[index[b, step]], before[b], after[b], outputs[b, step])
+
+
+@numba.njit(cache=True)
+def _activate(gates: Array, given: Array, before: Array, cell: Array, output: Array) -> None:
+    """One row's step, in place. Torch's order of gates is: let in, keep, propose, let out."""
+    width = len(cell)
+    for part in range(4):
+        # A sigmoid is a tanh of half the argument, halved and raised.
+        scale = f32(1 if part == 2 else 0.5)
+        gate, share = gates[part * width :], given[part * width :]
         for i in range(width):
-            cell[i] = keep[i] * before[i] + own[i] * propose[i]
-        for i in range(width):
-            output[i] = fed[step + 1, b, i] = let_out[i] * tanh(cell[i])
+            gate[i] = tanh(scale * (gate[i] + share[i])) * scale + (f32(1) - scale)
+    keep, propose, let_out = gates[width:], gates[2 * width :], gates[3 * width :]
+    for i in range(width):
+        cell[i] = keep[i] * before[i] + gates[i] * propose[i]
+    for i in range(width):
+        output[i] = let_out[i] * tanh(cell[i])
 
 
 @row_loop
-def _backward(step: int, gates: Array, cells: Array, wanted: Array, for_cell: Array) -> None:
-    """Replace the gates by their gradients, and take the cell's back a step."""
-    width, one = cells.shape[2], f32(1)
-    for b in numba.prange(cells.shape[1]):
-        let_in = gates[step, b]
-        keep, propose, let_out = let_in[width:], let_in[2 * width :], let_in[3 * width :]
-        before, cell, outer, inner = (
-            cells[step, b],
-            cells[step + 1, b],
-            wanted[step, b],
-            for_cell[b],
-        )
-        for i in range(width):
-            shown = tanh(cell[i])
-            inner[i] += outer[i] * let_out[i] * (one - shown * shown)
-            let_out[i] *= outer[i] * shown * (one - let_out[i])
-        for i in range(width):
-            share, proposed = inner[i] * let_in[i], propose[i]
-            let_in[i] = share * proposed * (one - let_in[i])
-            propose[i] = share * (one - proposed * proposed)
-        for i in range(width):
-            inner[i] *= keep[i]
-            keep[i] = inner[i] * before[i] * (one - keep[i])
+def _backward(weight: Array, wanted: Array, gates: Array, cells: Array) -> None:
+    """Replace the gates by their gradients."""
+    rows, steps, width = wanted.shape
+    for block in numba.prange((rows + _BLOCK - 1) // _BLOCK):
+        start, stop = block * _BLOCK, min((block + 1) * _BLOCK, rows)
+        for_output = np.zeros((_BLOCK, padded_width(weight)), f32)
+        for_cell = np.zeros((_BLOCK, width), f32)
+        for step in range(steps - 1, -1, -1):
+            for b in range(start, stop):
+                outer, inner = for_output[b - start], for_cell[b - start]
+                for i in range(width):
+                    outer[i] += wanted[b, step, i]
+                _step_back(gates[step, b], cells[step, b], cells[step + 1, b], outer, inner)
+            if step:
+                multiply(gates[step, start:stop], weight, for_output)
+
+
+@numba.njit(cache=True)
+def _step_back(let_in: Array, before: Array, cell: Array, outer: Array, inner: Array) -> None:
+    """From the output's gradient `outer`, find the gates', and take the cell's back a step."""
+    width, one = len(cell), f32(1)
+    keep, propose, let_out = let_in[width:], let_in[2 * width :], let_in[3 * width :]
+    for i in range(width):
+        shown = tanh(cell[i])
+        inner[i] += outer[i] * let_out[i] * (one - shown * shown)
+        let_out[i] *= outer[i] * shown * (one - let_out[i])
+    for i in range(width):
+        share, proposed = inner[i] * let_in[i], propose[i]
+        let_in[i] = share * proposed * (one - let_in[i])
+        propose[i] = share * (one - proposed * proposed)
+    for i in range(width):
+        inner[i] *= keep[i]
+        keep[i] = inner[i] * before[i] * (one - keep[i])

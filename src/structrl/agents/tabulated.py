@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from structrl.agents.belief import BeliefAgent
-from structrl.agents.lstm import run_lstm
+from structrl.agents.lstm import TableLSTM
 from structrl.agents.objectives import LatentObjective, ObservationObjective, RewardObjective
 from structrl.agents.perception import Perception, images_or_numbers
 from structrl.encoders import BeliefLSTM, MLPEncoder
@@ -92,22 +92,20 @@ class Tabulated:
     def __init__(self, agent: BeliefAgent, observations: Tensor) -> None:
         lstm = cast("Any", agent.belief).rnn
         self._agent, self._width = agent, lstm.hidden_size
-        self._slots, state = agent.perception(observations)
+        state = agent.perception(observations).state
         seen, last = lstm.weight_ih_l0.tensor_split([state[0].numel()], dim=1)
-        self._table = linear(state.flatten(1), seen, lstm.bias_ih_l0 + lstm.bias_hh_l0)
-        self._weight = torch.cat([lstm.weight_hh_l0.T, last.T])
+        table = linear(state.flatten(1), seen, lstm.bias_ih_l0 + lstm.bias_hh_l0)
+        self._lstm = TableLSTM(table, torch.cat([lstm.weight_hh_l0, last], dim=1).T)
 
     def __call__(self, history: History, memory: State | None) -> tuple[Trace, State]:
         number = history.observation
-        memory = memory or (self._table.new_zeros(len(number), self._width),) * 2
+        memory = memory or (torch.zeros(len(number), self._width, dtype=torch.float),) * 2
         # A window holds one episode, so only its first step can be that episode's.
         opening = history.first[:, 0].nonzero()[:, 0]
         memory = tuple(part.index_fill(0, opening, 0) for part in memory)
-        last = self._agent.last_step(history).transpose(0, 1)
-        outputs, cell = run_lstm(self._table, number.T, last, self._weight, *memory)
-        # Only objectives read the slots, and they do so with a gradient.
-        read = number if torch.is_grad_enabled() else number[:, :0]
-        return Trace(number, look_up(self._slots, read), outputs), (outputs[:, -1], cell)
+        outputs, cell = self._lstm(number, self._agent.last_step(history), *memory)
+        # None of `_OBJECTIVES` reads the slots.
+        return Trace(number, outputs[:, :, :0], outputs), (outputs[:, -1], cell)
 
 
 def look_up(table: Tensor, number: Tensor) -> Tensor:

@@ -154,14 +154,15 @@ class PrioritizedReplay:
         index = self._later(start[:, None], np.minimum(offset, mask.sum(axis=1, keepdims=True)))
         weight = self._priorities[start] ** -self.beta
         per_step = ("action", "reward", "terminated", "policy", "step", "bonus")
-        parts = {name: getattr(self._stored, name)[index[:, :-1]] for name in per_step} | {
-            "observation": self._stored.observation[index[:, : self.frames]],
-            "mask": mask,
-            "legal": self._stored.legal[index],
-            "value": self._stored.value[index],
-            "weight": (weight / weight.max()).astype(np.float32),
-            "episode": self._stored.episode[start],
+        rows = dict.fromkeys(per_step, index[:, :-1].copy()) | {
+            "observation": index[:, : self.frames],
+            "legal": index,
+            "value": index,
+            "episode": start,
         }
+        # `take` copies whole rows, which is faster than indexing.
+        parts = {name: getattr(self._stored, name).take(at, axis=0) for name, at in rows.items()}
+        parts |= {"mask": mask, "weight": (weight / weight.max()).astype(np.float32)}
         tensor_parts: dict[str, Any] = {name: torch.from_numpy(x) for name, x in parts.items()}
         batch = Batch(**tensor_parts)
         if self._memory is not None:

@@ -1,13 +1,12 @@
 """What compiled code needs to work on bare memory. None of it can be called from Python."""
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic(prefer_literal=True)
+from structrl.arithmetic import intrinsic
 
 
 @intrinsic

@@ -18,8 +18,16 @@ class RandomGraphPredictor(KNNGraphPredictor):
         torch.Size([2, 5, 7])
     """
 
-    def _distances(self, left: Tensor, right: Tensor, real: Tensor) -> Tensor:
-        return torch.rand(len(left), len(right), device=left.device).where(real, torch.inf)
+    def _choose(
+        self, nodes: Tensor, real: Tensor, rank: Tensor | None, count: int
+    ) -> tuple[Tensor, Tensor]:
+        from structrl.simulators.neighbors import least
+
+        def distances(rows: slice) -> Tensor:
+            shape = len(nodes[rows]), len(nodes)
+            return torch.rand(shape, device=nodes.device).where(real, torch.inf)
+
+        return least(distances, real, rank, count)
 
 
 class MatchedMLPPredictor(MLPPredictor):

@@ -4,12 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from structrl.devices import full_precision
 from structrl.errors import require_at_least
 from structrl.simulators.predictor import with_action
-
-# Distances are held for this many nodes at a time, so memory grows with the nodes, not the pairs.
-_CHUNK = 256
 
 
 class KNNGraphPredictor(nn.Module):
@@ -87,42 +83,20 @@ class KNNGraphPredictor(nn.Module):
 
         A node's own number stands in for each neighbour that it lacks. Padding lacks all.
         """
-        # Imported late, since numba is slow to load.
-        from structrl.simulators.smallest import smallest
-
         nodes = with_action(latent, action, self.actions).flatten(0, 1)
         real = torch.ones_like(step, dtype=torch.bool) if mask is None else mask.bool()
-        real, step = real.flatten(), step.flatten()
+        real, rank = real.flatten(), step.flatten() if self.causal else None
+        distance, index = self._choose(nodes, real, rank, min(self.neighbors, len(nodes)))
         own = torch.arange(len(nodes), device=nodes.device)
-        (left, right), found = _distance_factors(nodes, real), []
-        chunk = _CHUNK if nodes.is_cpu else 16 * _CHUNK
-        for start in range(0, len(nodes), chunk):
-            rows = slice(start, start + chunk)
-            with full_precision(nodes):
-                distance = self._distances(left[rows], right, real)
-            distance.diagonal(start).fill_(torch.inf)
-            if self.causal:
-                distance.masked_fill_(step > step[rows, None], torch.inf)
-            distance, index = smallest(distance, min(self.neighbors, len(nodes)))
-            found.append(index.where((distance < torch.inf) & real[rows, None], own[rows, None]))
-        return torch.cat(found)
+        return index.where((distance < torch.inf) & real[:, None], own[:, None])
 
-    def _distances(self, left: Tensor, right: Tensor, real: Tensor) -> Tensor:
-        return left @ right.T
+    def _choose(
+        self, nodes: Tensor, real: Tensor, rank: Tensor | None, count: int
+    ) -> tuple[Tensor, Tensor]:
+        # Imported late, since numba is slow to load.
+        from structrl.simulators.neighbors import closest
 
-
-def _distance_factors(nodes: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-    """Two matrices whose product is |a|² − 2ab + |b|², or infinity where b is not real.
-
-    A product sums in float32 and rounds once, so even in bfloat16 these terms cancel cleanly.
-    """
-    lengths = (
-        nodes.to(torch.promote_types(nodes.dtype, torch.float)).square().sum(dim=1, keepdim=True)
-    )
-    rounded = lengths.to(nodes.dtype)
-    parts = torch.cat([rounded, (lengths - rounded).to(nodes.dtype)], dim=1)
-    ones, far = torch.ones_like(parts), parts.where(real[:, None], torch.inf)
-    return torch.cat([nodes, parts, ones], dim=1), torch.cat([-2 * nodes, ones, far], dim=1)
+        return closest(nodes, real, rank, count)
 
 
 def edge_index(nearest: Tensor) -> Tensor:
