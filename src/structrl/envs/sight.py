@@ -1,6 +1,6 @@
 """MiniGrid's own observation, made without copying and turning a grid at each step."""
 
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +12,7 @@ from minigrid.minigrid_env import MiniGridEnv
 from numpy.typing import NDArray
 
 _WALL = Wall()
-_EMPTY = OBJECT_TO_IDX["empty"], 0, 0
+_EMPTY = bytes((OBJECT_TO_IDX["empty"], 0, 0, True))
 
 
 def hasten(env: Any) -> None:
@@ -28,13 +28,30 @@ def _observe(env: Any) -> dict[str, Any]:
     if type(grid) is not Grid:
         return MiniGridEnv.gen_obs(env)  # type: ignore[no-any-return, no-untyped-call]
     window = _window(grid.width, grid.height, int(x), int(y), env.agent_dir, side)
-    cells = list(window([*grid.grid, _WALL]))
-    clear = bytes([cell is None or cell.see_behind() for cell in cells])
-    cells[side // 2 * side + side - 1] = env.carrying
-    codes = b"".join([bytes(_EMPTY if cell is None else cell.encode()) for cell in cells])
-    seen = 1 if env.see_through_walls else _seen(clear, side)
-    image = np.frombuffer(codes, np.uint8).reshape(side, side, 3) * seen
+    looks = [
+        _EMPTY if cell is None else _wall(cell.color) if type(cell) is Wall else _look(cell)
+        for cell in window([*grid.grid, _WALL])
+    ]
+    own = side // 2 * side + side - 1
+    looks[own] = (_EMPTY if env.carrying is None else _look(env.carrying))[:3] + looks[own][3:]
+    image = _image(b"".join(looks), side, env.see_through_walls).copy()
     return {"image": image, "direction": env.agent_dir, "mission": env.mission}
+
+
+def _look(cell: Any) -> bytes:
+    """A cell's three symbols, and whether it can be seen through."""
+    return bytes((*cell.encode(), bool(cell.see_behind())))
+
+
+@cache
+def _wall(color: str) -> bytes:
+    return _look(Wall(color))
+
+
+@lru_cache(maxsize=2**14)
+def _image(looks: bytes, side: int, see_through_walls: bool) -> NDArray[np.uint8]:
+    symbols = np.frombuffer(looks, np.uint8).reshape(side, side, 4)[..., :3]
+    return symbols if see_through_walls else symbols * _seen(looks[3::4], side)
 
 
 @lru_cache(maxsize=2**14)
