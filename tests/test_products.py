@@ -5,8 +5,9 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from structrl import products
+from structrl import KNNGraphPredictor, products
 from structrl.agents.lstm import TableLSTM
+from structrl.errors import UserError
 from structrl.products import multiply, padded_width, panels
 from structrl.runs.opening import torch_threads
 from structrl.simulators.neighbors import closest
@@ -44,7 +45,9 @@ def test_the_lstm_is_torchs(rows, steps, width):
     outputs, (_, cell) = torch.func.functional_call(plain, weights, inputs)
     with torch_threads(2):
         with torch.no_grad():
-            assert_close(TableLSTM(table, weight)(index, more, *memory), (outputs, cell[0]))
+            assert_close(
+                TableLSTM(table, weight)(index, more, *memory.double()), (outputs, cell[0])
+            )
         found = TableLSTM(table, weight)(index, more, *memory)
         assert_close(found, (outputs, cell[0]))
         assert_close(
@@ -52,10 +55,10 @@ def test_the_lstm_is_torchs(rows, steps, width):
         )
 
 
-@pytest.mark.parametrize(("memory", "more"), [((3, 8), 2), ((2, 4), 2), ((3, 4), 5)])
+@pytest.mark.parametrize(("memory", "more"), [((3, 8), 2), ((2, 4), 2), ((3, 1), 2), ((3, 4), 5)])
 def test_the_lstm_refuses_other_shapes(memory, more):
     lstm = TableLSTM(torch.zeros(1, 16), torch.zeros(4 + 2, 16))
-    with pytest.raises(RuntimeError, match="must match"):
+    with pytest.raises(UserError, match="must be"):
         lstm(torch.zeros(3, 5).long(), torch.zeros(3, 5, more), *torch.zeros(2, *memory))
 
 
@@ -63,10 +66,18 @@ def test_the_lstm_refuses_other_shapes(memory, more):
 @pytest.mark.parametrize("size", [4, 67, 600])
 def test_the_compiled_neighbours_are_the_plain_ones(size, ranked):
     nodes, real = torch.randn(size, 5), torch.rand(size) < 0.8
-    rank = torch.randint(50, (size,)) if ranked else None
+    rank = torch.randint(50, (size,)) / 10 if ranked else None
     with torch_threads(2):
         distance, index = closest(nodes, real, rank, 4)
     expected, _ = closest(nodes.double(), real, rank, 4)
     assert_close(distance, expected.float())
     to_chosen = (nodes[:, None] - nodes[index]).square().sum(dim=-1)
     assert_close(to_chosen.where(distance.isfinite(), torch.inf), distance)
+
+
+@pytest.mark.parametrize("name", ["step", "mask"])
+def test_the_neighbours_refuse_other_shapes(name):
+    zeros = torch.zeros(4, 5, dtype=torch.long)
+    parts = {"step": zeros, "mask": zeros == 0} | {name: zeros[0]}
+    with pytest.raises(UserError, match=rf"{name} must be \[4, 5\]"):
+        KNNGraphPredictor(6, 2, 1).nearest(torch.randn(4, 5, 6), zeros, **parts)

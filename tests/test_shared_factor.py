@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from torch import func
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 from structrl import SlotAttention
@@ -25,26 +25,38 @@ def second(loss, tokens, weights):
 
 
 def mapped(loss, tokens, weights):
-    return func.vmap(func.grad(loss))(torch.stack([tokens, tokens.square()]))
+    starts = torch.stack([tokens[:, :3], tokens[:, 3:6]]).detach()
+    return torch.autograd.grad(torch.vmap(lambda start: loss(tokens, start))(starts).sum(), tokens)
+
+
+def several_at_once(loss, tokens, weights):
+    scales = torch.arange(3.0).double()
+    return torch.autograd.grad(loss(tokens), tokens, scales, is_grads_batched=True)
 
 
 def forward_over_backward(loss, tokens, weights):
-    return func.jvp(func.grad(loss), (tokens,), (tokens.sin(),))
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(tokens, tokens.detach().sin())
+        return tuple(forward_ad.unpack_dual(torch.autograd.grad(loss(dual), dual)[0]))
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script`", "ignore:There is a performance drop")
 @pytest.mark.parametrize("output", ["slots", "attention"])
-@pytest.mark.parametrize("derive", [first, twice_over, second, mapped, forward_over_backward])
+@pytest.mark.parametrize(
+    "derive", [first, twice_over, second, mapped, several_at_once, forward_over_backward]
+)
 def test_the_derivatives_are_autograds(monkeypatch, derive, output):
     monkeypatch.setattr(shared_factor, "_MANY_NUMBERS", 0)
     block = SlotAttention(6, slots=3).double()
     tokens = torch.randn(2, 300, 6, dtype=torch.double, requires_grad=True)
 
-    def loss(tokens):
-        return getattr(block(tokens, tokens[:, :3]), output).square().sum()
+    def loss(tokens, start=None):
+        return getattr(block(tokens, start), output).square().sum()
 
     arguments = loss, tokens, [*block.token_norm.parameters(), block.key.weight]
-    assert "_Product" in str(shared_factor.products_with(tokens, 3, 1)(tokens[:, :3], True).grad_fn)
+    assert "_Product" in str(
+        shared_factor.SharedFactor(tokens, 3, 1).after(tokens.mT[:, :3]).grad_fn
+    )
     found = derive(*arguments)
     monkeypatch.setattr(shared_factor, "_MANY_TOKENS", torch.inf)
     assert_close(found, derive(*arguments))

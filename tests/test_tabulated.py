@@ -57,6 +57,7 @@ def test_an_agent_that_would_notice_is_not_tabulated(settings):
     [
         lambda agent: agent.belief.register_forward_hook(print),
         lambda agent: agent.belief.rnn.register_full_backward_hook(print),
+        lambda agent: agent.objectives["observation"].register_forward_hook(print),
         lambda agent: setattr(agent.belief, "norm", nn.LayerNorm(136)),
         lambda agent: setattr(agent.belief, "rnn", nn.LSTM(136, 128, 2, bias=False)),
         lambda agent: setattr(agent.perception, "convert", lambda x: x / 10),
@@ -64,7 +65,7 @@ def test_an_agent_that_would_notice_is_not_tabulated(settings):
     ],
 )
 def test_nor_is_one_that_was_changed_by_hand(change):
-    agent, observation = warmed_up("r2d2", "doorkey", steps=0).agent, torch.zeros(1).byte()
+    agent, observation = warmed_up("min-op", "doorkey", steps=0).agent, torch.zeros(1).byte()
     assert can_tabulate(agent, observation)
     change(agent)
     assert not can_tabulate(agent, observation)

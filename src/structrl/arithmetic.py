@@ -1,4 +1,4 @@
-"""Functions of single numbers, in a form that the compiler can apply to several at once."""
+"""What compiled loops share: mostly functions of numbers that work on several at once."""
 
 from collections.abc import Callable
 from typing import Any

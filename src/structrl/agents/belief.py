@@ -2,7 +2,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import one_hot, pad
+from torch.nn.functional import one_hot
 
 from structrl.agents.agent import Agent, Decision
 from structrl.agents.perception import Perception
@@ -53,9 +53,8 @@ class BeliefAgent(Agent):
 
     def last_step(self, history: History) -> Tensor:
         """The last action, one-hot, and the last reward. An episode's first step has neither."""
-        last = pad(history.last_reward[..., None], (self.actions, 0))
-        last[..., :-1].scatter_(-1, history.last_action[..., None], 1)
-        return last.masked_fill_(history.first[..., None], 0)
+        last = [one_hot(history.last_action, self.actions), history.last_reward[..., None]]
+        return torch.cat(last, dim=-1).masked_fill(history.first[..., None], 0)
 
     def _choose(
         self,

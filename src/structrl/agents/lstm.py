@@ -9,6 +9,7 @@ from numpy import float32 as f32
 from torch import Tensor
 
 from structrl.arithmetic import tanh
+from structrl.errors import UserError
 from structrl.products import TILE_ROWS, multiply, padded_width, panels
 from structrl.threads import Array, row_loop
 
@@ -28,8 +29,18 @@ class TableLSTM:
         self, index: Tensor, more: Tensor, output: Tensor, cell: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Map `index[B,T]`, `more[B,T,M]` and a memory to outputs `[B,T,H]` and the last cell."""
+        _, weight, _ = self._parts
+        width = weight.shape[1] // 4
+        # The loops check no bounds.
+        for name, part, shape in (
+            ("a carry's output", output, (len(index), width)),
+            ("a carry's cell", cell, (len(index), width)),
+            ("the last actions and rewards", more, (*index.shape, len(weight) - width)),
+        ):
+            if part.shape != shape:
+                raise UserError(f"{name} must be {list(shape)}, not {list(part.shape)}")
         learns = torch.is_grad_enabled()
-        outputs, cell = _Steps.apply(*self._parts, index, more, output, cell, learns)
+        outputs, cell = _Steps.apply(*self._parts, index, more, output.float(), cell, learns)
         return outputs, cell
 
 
@@ -38,8 +49,6 @@ class _Steps(torch.autograd.Function):
     def forward(context: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
         table, weight, packed, index, more, output, cell, learns = arguments
         (rows, steps), width = index.shape, table.shape[1] // 4
-        # The loop checks no bounds, so what is of another shape must be refused here.
-        output, more = output.expand(rows, width), more.expand(rows, steps, len(weight) - width)
         # With no gradient to come, each step overwrites the last, and stays in the cache.
         kept = steps if learns else 1
         fed = table.new_empty(kept, rows, len(weight))
@@ -54,18 +63,18 @@ class _Steps(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, wanted: Tensor, _cell: Tensor) -> tuple[Tensor | None, ...]:
-        entries, weight, index, gates, cells, fed = context.kept
+        entries, recurrent, index, gates, cells, fed = context.kept
         del context.kept
         arrays = (part.contiguous().numpy() for part in (wanted, gates, cells))
-        _backward(len(index) > _BLOCK, panels(weight), *arrays)
-        gates = gates.flatten(0, 1)[:, : len(weight)]
-        for_table = gates.new_zeros(entries, len(weight)).index_add_(0, index.T.flatten(), gates)
+        _backward(len(index) > _BLOCK, panels(recurrent), *arrays)
+        gates = gates.flatten(0, 1)[:, : len(recurrent)]
+        for_table = gates.new_zeros(entries, len(recurrent)).index_add_(0, index.T.flatten(), gates)
         return for_table, fed.flatten(0, 1).T @ gates, *[None] * 6
 
 
 @row_loop
 def _forward(
-    weight: Array,
+    packed: Array,
     table: Array,
     index: Array,
     more: Array,
@@ -87,7 +96,7 @@ def _forward(
                     inputs[b, i] = last[i]
                 for i in range(more.shape[2]):
                     inputs[b, width + i] = more[b, step, i]
-            multiply(inputs[start:stop], weight, sums[start:stop])
+            multiply(inputs[start:stop], packed, sums[start:stop])
             for b in range(start, stop):
                 _activate(sums[b], table[index[b, step]], before[b], after[b], outputs[b, step])
 
@@ -110,12 +119,12 @@ def _activate(gates: Array, given: Array, before: Array, cell: Array, output: Ar
 
 
 @row_loop
-def _backward(weight: Array, wanted: Array, gates: Array, cells: Array) -> None:
+def _backward(packed: Array, wanted: Array, gates: Array, cells: Array) -> None:
     """Replace the gates by their gradients."""
     rows, steps, width = wanted.shape
     for block in numba.prange((rows + _BLOCK - 1) // _BLOCK):
         start, stop = block * _BLOCK, min((block + 1) * _BLOCK, rows)
-        for_output = np.zeros((_BLOCK, padded_width(weight)), f32)
+        for_output = np.zeros((_BLOCK, padded_width(packed)), f32)
         for_cell = np.zeros((_BLOCK, width), f32)
         for step in range(steps - 1, -1, -1):
             for b in range(start, stop):
@@ -124,7 +133,7 @@ def _backward(weight: Array, wanted: Array, gates: Array, cells: Array) -> None:
                     outer[i] += wanted[b, step, i]
                 _step_back(gates[step, b], cells[step, b], cells[step + 1, b], outer, inner)
             if step:
-                multiply(gates[step, start:stop], weight, for_output)
+                multiply(gates[step, start:stop], packed, for_output)
 
 
 @numba.njit(cache=True)

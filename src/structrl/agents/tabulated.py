@@ -39,6 +39,7 @@ def can_tabulate(agent: BeliefAgent, observation: Tensor) -> bool:
     if not observation.is_cpu or observation.is_floating_point() or type(belief) is not BeliefLSTM:
         return False
     lstm, layers = belief.rnn, list(agent.perception.modules())
+    affected = agent, belief, lstm, *layers, *agent.objectives.values()
     return (
         (type(agent), type(belief.norm), type(lstm)) == (BeliefAgent, nn.Identity, nn.LSTM)
         # One layer in one direction, with biases, has four.
@@ -47,7 +48,7 @@ def can_tabulate(agent: BeliefAgent, observation: Tensor) -> bool:
         and getattr(convert, "__func__", convert) in _CONVERSIONS
         and set(map(type, layers)) <= _STEPWISE
         and set(map(type, agent.objectives.values())) <= _OBJECTIVES
-        and not any(getattr(x, name) for x in (agent, belief, lstm, *layers) for name in _HOOKS)
+        and not any(getattr(x, name) for x in affected for name in _HOOKS)
     )
 
 

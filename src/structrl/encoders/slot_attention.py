@@ -3,7 +3,7 @@ from math import ceil
 import torch
 from torch import Tensor, nn
 
-from structrl.encoders.shared_factor import products_with
+from structrl.encoders.shared_factor import SharedFactor
 from structrl.errors import require_at_least, require_positive
 from structrl.layers import mlp
 from structrl.protocols import Slots
@@ -68,13 +68,14 @@ class SlotAttention(nn.Module):
         return Slots._make(map(torch.cat, zip(*parts, strict=True)))
 
     def _compete(self, tokens: Tensor, slots: Tensor) -> Slots:
-        times_tokens = products_with(self.token_norm(tokens), slots.shape[-2], 2 * self.iterations)
+        normed = SharedFactor(self.token_norm(tokens), slots.shape[-2], 2 * self.iterations)
         for iteration in range(self.iterations):
             # The key and value maps are linear, so they act on the few slots, not the many tokens.
             queries = self.query(slots) @ (self.scale * self.key.weight)
-            attention = times_tokens(queries.expand(len(tokens), -1, -1), True).softmax(dim=1)
+            scores = normed.after(queries.expand(len(tokens), -1, -1), transposed=True)
+            attention = scores.softmax(dim=1)
             weights = attention + 1e-8
-            updates = self.value(times_tokens(weights, False) / weights.sum(dim=2, keepdim=True))
+            updates = self.value(normed.after(weights) / weights.sum(dim=2, keepdim=True))
             if self.anonymous and iteration == 0:
                 slots = slots.mean(dim=1, keepdim=True)
             slots = self.gru(updates.flatten(0, 1), slots.expand_as(updates).flatten(0, 1))

@@ -32,6 +32,7 @@ def _observe(env: Any) -> dict[str, Any]:
         _EMPTY if cell is None else _wall(cell.color) if type(cell) is Wall else _look(cell)
         for cell in window([*grid.grid, _WALL])
     ]
+    # The agent's own cell shows what it carries, but hides only what the cell would.
     own = side // 2 * side + side - 1
     looks[own] = (_EMPTY if env.carrying is None else _look(env.carrying))[:3] + looks[own][3:]
     image = _image(b"".join(looks), side, env.see_through_walls).copy()

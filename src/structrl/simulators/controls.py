@@ -21,13 +21,13 @@ class RandomGraphPredictor(KNNGraphPredictor):
     def _choose(
         self, nodes: Tensor, real: Tensor, rank: Tensor | None, count: int
     ) -> tuple[Tensor, Tensor]:
-        from structrl.simulators.neighbors import least
+        from structrl.simulators.neighbors import choose_by
 
         def distances(rows: slice) -> Tensor:
             shape = len(nodes[rows]), len(nodes)
             return torch.rand(shape, device=nodes.device).where(real, torch.inf)
 
-        return least(distances, real, rank, count)
+        return choose_by(distances, nodes, rank, count)
 
 
 class MatchedMLPPredictor(MLPPredictor):

@@ -12,31 +12,33 @@ from structrl.products import TILE_ROWS, multiply, padded_width, panels
 from structrl.threads import Array, row_loop
 
 _CHUNK, _BLOCK, _STRETCH = 256, 4 * TILE_ROWS, 64
+# Inserting into a longer sorted list would be slower than `topk`.
+_FEW = 32
 
 
 def closest(nodes: Tensor, real: Tensor, rank: Tensor | None, count: int) -> tuple[Tensor, Tensor]:
-    """`least` of the squared distances from `nodes[N,D]` to those that are `real[N]`."""
+    """`choose_by` the squared distances from `nodes[N,D]` to those that are `real[N]`."""
     left, right = _distance_factors(nodes, real)
-    if not nodes.is_cpu or nodes.dtype != torch.float or count > 32:
+    if not nodes.is_cpu or nodes.dtype != torch.float or count > _FEW:
         with full_precision(nodes):
-            return least(lambda rows: left[rows] @ right.T, real, rank, count)
+            return choose_by(lambda rows: left[rows] @ right.T, nodes, rank, count)
     found = nodes.new_full((len(nodes), count), torch.inf)
     index = torch.zeros(found.shape, dtype=torch.long)
     rank = torch.zeros(len(nodes)) if rank is None else rank
-    arrays = (part.contiguous().numpy() for part in (left, rank.long(), found, index))
+    arrays = (part.contiguous().numpy() for part in (left, rank.double(), found, index))
     _search(len(nodes) > _CHUNK, panels(right.T), *arrays)
     return found, index
 
 
-def least(
-    distances: Callable[[slice], Tensor], real: Tensor, rank: Tensor | None, count: int
+def choose_by(
+    distances: Callable[[slice], Tensor], nodes: Tensor, rank: Tensor | None, count: int
 ) -> tuple[Tensor, Tensor]:
     """Each node's least `distances` to others of no higher `rank`, and to which: `[N,count]`.
 
     Where a distance is infinite, its index means nothing.
     """
-    chunk, found = _CHUNK if real.is_cpu else 16 * _CHUNK, []
-    for start in range(0, len(real), chunk):
+    chunk, found = _CHUNK if nodes.is_cpu else 16 * _CHUNK, []
+    for start in range(0, len(nodes), chunk):
         distance = distances(rows := slice(start, start + chunk))
         distance.diagonal(start).fill_(torch.inf)
         if rank is not None:
@@ -61,7 +63,7 @@ def _distance_factors(nodes: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
 
 @row_loop
 def _search(right: Array, left: Array, rank: Array, found: Array, index: Array) -> None:
-    """Twice as fast as `least`, since no distance leaves the cache."""
+    """Twice as fast as `choose_by`, since no distance leaves the cache."""
     nodes = len(left)
     for block in numba.prange((nodes + _BLOCK - 1) // _BLOCK):
         start, stop = block * _BLOCK, min((block + 1) * _BLOCK, nodes)
@@ -74,7 +76,7 @@ def _search(right: Array, left: Array, rank: Array, found: Array, index: Array) 
 
 
 @numba.njit(cache=True)
-def _keep_least(row: Array, rank: Array, highest: int, found: Array, index: Array) -> None:
+def _keep_least(row: Array, rank: Array, highest: float, found: Array, index: Array) -> None:
     """Insert into the sorted `found`. Of equal distances, the first stays."""
     bound = found[-1]
     for start in range(0, len(row), _STRETCH):
