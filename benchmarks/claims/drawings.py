@@ -1,6 +1,7 @@
 """The figures of docs/results.md."""
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -8,7 +9,7 @@ from claims import ROOT
 from claims.measures import as_record, runs, values
 from structrl.analysis.curves import learning_curves
 from structrl.analysis.figures import picture
-from structrl.analysis.pictures import sheet
+from structrl.analysis.pictures import faded, sheet
 from structrl.envs.dynobs_rules import PALETTE
 from structrl.envs.minigrid import draw_view
 
@@ -44,9 +45,8 @@ def levels(task, agents):
 def attention(task):
     """The first seed's episode, and under it the filter's attention."""
     film = runs(task, "partial-reasoning")[0]["film"]
-    moments = zip(film["steps"], film["cells"], strict=True)
-    frames = [(f"step {step}", PALETTE[cells]) for step, cells in moments]
-    save(f"{task}-attention", sheet([frames, [("", heat) for heat in film["heat"]]]))
+    frames = torch.from_numpy(PALETTE[film["cells"]]).permute(0, 3, 1, 2) / 255
+    save(f"{task}-attention", faded(frames, torch.tensor(film["heat"])[:, None], film["steps"]))
 
 
 def predictions(task, agents):

@@ -75,7 +75,7 @@ MEASURES = {
     "prediction error": prediction_error,
     "error, causal graph": lambda run: run["prediction"]["causal"],
     "error, published graph": lambda run: run["prediction"]["published"],
-    "share that hears its future": lambda run: run["prediction"]["future share"],
+    "share that hears its future, published graph": lambda run: run["prediction"]["future share"],
     "straightness": lambda run: run["latent"]["straightness"],
     "slot ARI": lambda run: run["scores"]["test"]["slot_ari"],
     "% on the agent": attention("agent"),
@@ -109,11 +109,20 @@ def judge(greater, lesser):
     difference = np.mean(greater) - np.mean(lesser)
     samples = greater, lesser
     if not any(margins := [mean_and_margin(x)[1] for x in samples]) or None in margins:
-        return difference, None, "undecided at this scale"
+        return _decide(difference, None)
     # SciPy's own test warns of a sample with no spread, as the times to recover can be.
     variances = [stats.sem(x) ** 2 for x in samples]
     shares = (v**2 / (len(x) - 1) for v, x in zip(variances, samples, strict=True))
     margin = stats.t.ppf(0.975, sum(variances) ** 2 / sum(shares)) * sum(variances) ** 0.5
-    if not abs(difference) > margin:
+    return _decide(difference, margin)
+
+
+def judge_paired(greater, lesser):
+    """The same by Student's interval of the differences, seed by seed."""
+    return _decide(*mean_and_margin(np.subtract(greater, lesser)))
+
+
+def _decide(difference, margin):
+    if not margin or abs(difference) <= margin:
         return difference, margin, "undecided at this scale"
     return difference, margin, "**supported**" if difference > 0 else "**contradicted**"

@@ -9,7 +9,7 @@ import matplotlib as mpl
 from markdown_tables import markdown, rewrite
 
 from claims import RECORDS, ROOT, drawings
-from claims.measures import judge, mean_and_margin, runs, values
+from claims.measures import judge, judge_paired, mean_and_margin, runs, values
 from claims.questions import ATTENTION, CHANGING, CLAIMS, COLLECT, FILTER, PASS, SCORES, TOP_K
 from structrl.analysis.figures import style
 from structrl.config import files
@@ -38,20 +38,37 @@ def scores(task, measures):
     return markdown(["Agent", "Seeds", *(x[0].upper() + x[1:] for x in measures)], rows)
 
 
-def verdicts(task, claims):
-    rows = []
-    for measure, *pair in claims:
-        *found, verdict = judge(*(values(task, agent, measure) for agent in pair))
-        rows.append(["`{}` > `{}`".format(*pair), measure, estimate(*found), verdict])
-    return markdown(["Claim", "In", "Difference", "Verdict"], rows)
+def comparisons(name):
+    """For each claim of a table, the two cells that name it, and the samples that it compares."""
+    if name == "attention-claims":
+        for (claim, pair), agent in product(ATTENTION.items(), (FILTER, TOP_K)):
+            yield [claim, f"`{agent}`"], [values(task, agent, measure) for task, measure in pair]
+    else:
+        task, claims = CLAIMS[name]
+        for measure, *pair in claims:
+            samples = [values(task, agent, measure) for agent in pair]
+            yield ["`{}` > `{}`".format(*pair), measure], samples
 
 
-def attention_claims():
-    rows = []
-    for (claim, pair), agent in product(ATTENTION.items(), (FILTER, TOP_K)):
-        *found, verdict = judge(*(values(task, agent, measure) for task, measure in pair))
-        rows.append([claim, f"`{agent}`", estimate(*found), verdict])
-    return markdown(["Claim", "Agent", "Difference in %", "Verdict"], rows)
+def outcome(difference, margin, verdict):
+    return [estimate(difference, margin), verdict]
+
+
+def verdicts(name):
+    rows = [cells + outcome(*judge(*samples)) for cells, samples in comparisons(name)]
+    headings = ["In", "Difference"] if name in CLAIMS else ["Agent", "Difference in %"]
+    return markdown(["Claim", *headings, "Verdict"], rows)
+
+
+def paired():
+    """The claims whose verdict would change."""
+    rows = [
+        [CLAIMS[name][0] if name in CLAIMS else "attention", *cells, *outcome(*found)]
+        for name in (*CLAIMS, "attention-claims")
+        for cells, samples in comparisons(name)
+        if (found := judge_paired(*samples))[2] != judge(*samples)[2]
+    ]
+    return markdown(["On", "Claim", "In", "Difference", "Would be"], rows)
 
 
 def costs():
@@ -66,9 +83,9 @@ def costs():
 def table(name):
     if name in SCORES:
         return scores(*SCORES[name])
-    if name in CLAIMS:
-        return verdicts(*CLAIMS[name])
-    return {"attention-claims": attention_claims, "costs": costs}[name]()
+    return (
+        verdicts(name) if name.endswith("-claims") else {"paired": paired, "costs": costs}[name]()
+    )
 
 
 def draw():

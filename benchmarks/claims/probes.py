@@ -11,7 +11,7 @@ from torch.nn.functional import avg_pool2d, cosine_similarity
 
 from structrl import PISoftAttention
 from structrl.agents.batches import cast, masked_mean, span, split_burn_in
-from structrl.analysis.pictures import attention_map, principal_components
+from structrl.analysis.pictures import attention_map, principal_components, spread_moments
 from structrl.analysis.watching import watch
 from structrl.config.experiment import build_learning
 from structrl.config.recipe import Recipe
@@ -43,10 +43,8 @@ def probe(run):
 
 def heat(agent, frames):
     """The share of the filter's attention that each cell `[B,8,8]` gets."""
-    slots = agent.perception(frames).slots
-    weights = agent.perception.filter(slots).weights.mean(dim=1)
-    masks = agent.objectives["reconstruction"].decoder(slots).masks
-    return avg_pool2d(attention_map(weights, masks), rules.CELL, divisor_override=1)[:, 0].numpy()
+    pixels = attention_map(agent.perception, agent.objectives["reconstruction"].decoder, frames)
+    return avg_pool2d(pixels, rules.CELL, divisor_override=1)[:, 0].numpy()
 
 
 def attention(agent, task):
@@ -76,9 +74,9 @@ def film(agent, task):
         cells = (colours == rules.PALETTE).all(axis=-1).argmax(axis=-1)
         if rules.YELLOW in cells and episode.reward.sum() > 0:
             break
-    steps = np.linspace(0, len(cells) - 1, 6).round().astype(int)
+    steps = spread_moments(len(cells))
     thousandths = (1000 * heat(agent, episode.observation[steps])).round().astype(int)
-    return {"steps": steps.tolist(), "cells": cells[steps].tolist(), "heat": thousandths.tolist()}
+    return {"steps": steps, "cells": cells[steps].tolist(), "heat": thousandths.tolist()}
 
 
 def prediction(experiment, task, recipe):

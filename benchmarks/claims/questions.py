@@ -6,6 +6,7 @@ PASS, COLLECT = "dynobs-pass", "dynobs-collect"
 CHANGING = "doorkey-distractors", "doorkey-growing"
 GOAL, DEADLY, YELLOW = "% on the goal", "% on a deadly obstacle", "% on yellow"
 CHANGED, RECOVERY = "mean return once changed", "thousand steps to recover"
+HEARS = "share that hears its future, published graph"
 GENERALISING = [
     (TEST, FILTER, "muzero"),
     (TEST, FILTER, NO_FILTER),
@@ -24,7 +25,12 @@ SCORES = {
     "doorkey": ("doorkey", [SOONER, "thousand steps to 0.9", TEST]),
     "doorkey-errors": (
         "doorkey",
-        [ERROR, "error, causal graph", "error, published graph", "share that hears its future"],
+        [
+            ERROR,
+            "error, causal graph",
+            "error, published graph",
+            HEARS,
+        ],
     ),
     "unlock-pickup": ("unlock-pickup", [SOONER, TEST, ERROR, "straightness"]),
     "distractors": (CHANGING[0], [CHANGED, RECOVERY, TEST]),

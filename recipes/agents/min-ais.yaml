@@ -1,4 +1,4 @@
-# The same, and it must predict the reward, in a step of its own.
+# An MLP predicts the next observation, and a head predicts the reward, in a step of its own.
 extends: min-op
 agent:
   objectives:

@@ -1,6 +1,7 @@
 """The `structrl` command. Torch is imported only by the subcommands that need it."""
 
 import json
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -181,6 +182,8 @@ def _sweep(arguments: Namespace) -> int:
 
 def _report(arguments: Namespace) -> None:
     """Write curves, statistics and pictures to one HTML file, and print its path."""
+    # Gymnasium draws with pygame, which would look for a display and print errors if there is none.
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     runs, out, export = arguments.runs, arguments.out, arguments.export
     print(structrl.report(*runs, out=out, export=export, allow=arguments.allow))
 
@@ -205,7 +208,7 @@ def _list(_: Namespace) -> None:
         kind.title(): {name: files.summary(path) for name, path in files.built_in(kind).items()}
         for kind in kinds
     } | {
-        "Layers": {"paper": "The published sizes and settings, which need a GPU."},
+        "Layers": {"paper": "The published sizes and settings, which are slow on a CPU."},
         "Blocks": {package: ", ".join(names) for package, names in BLOCKS.items()},
     }
     for title, rows in sections.items():

@@ -11,16 +11,22 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from structrl.agents import LatentObjective, ObservationObjective, ReconstructionObjective
+from structrl.agents import (
+    LatentObjective,
+    ObservationObjective,
+    Perception,
+    ReconstructionObjective,
+)
 from structrl.analysis.figures import Picture, picture
 from structrl.analysis.watching import Watched, as_frame, watch
 from structrl.config.experiment import Experiment
-from structrl.protocols import Reconstruction
+from structrl.protocols import Decoder, Reconstruction
 from structrl.training import generators
 
 _MOMENTS = 6
 _MOST_SLOTS = 16
 _ANIMATION_SIDE = 256
+_FADING = "The filter's attention: the less of it a pixel gets, the more it is faded."
 
 
 def pictures(experiment: Experiment, step: int) -> list[Picture]:
@@ -36,16 +42,15 @@ def _pictures(experiment: Experiment, step: int) -> Iterator[Picture]:
         yield _animation(episode)
     yield _latent_path(episode.latent)
     steps = len(episode.action)
-    moments = np.unique(np.linspace(0, steps - 1, _MOMENTS).round().astype(int)).tolist()
+    moments = spread_moments(steps)
     for objective in agent.objectives.values():
         if isinstance(objective, ReconstructionObjective) and kind == "pixels":
             frames = episode.observation[moments]
-            slots = agent.perception(frames).slots
-            drawn = objective.decoder(slots)
+            drawn = objective.decoder(agent.perception(frames).slots)
             yield _slots(frames[0], Reconstruction._make(part[0] for part in drawn))
             if agent.perception.filter is not None:
-                weights = agent.perception.filter(slots).weights.mean(dim=1)
-                yield _attention(frames, drawn.masks, weights, moments)
+                heat = attention_map(agent.perception, objective.decoder, frames)
+                yield picture("attention", _FADING, faded(frames, heat, moments))
         elif isinstance(objective, ObservationObjective) and not isinstance(
             objective, LatentObjective
         ):
@@ -53,6 +58,10 @@ def _pictures(experiment: Experiment, step: int) -> Iterator[Picture]:
             true = episode.observation[1:]
             predicted = objective.predictor(*(part[None] for part in given)).view(true.shape)
             yield _predictions(true, predicted, moments, experiment)
+
+
+def spread_moments(steps: int) -> list[int]:
+    return sorted(set(np.linspace(0, steps - 1, _MOMENTS).round().astype(int).tolist()))
 
 
 def _animation(episode: Watched) -> Picture:
@@ -107,22 +116,24 @@ def _slots(frame: Tensor, drawn: Reconstruction) -> Picture:
     return picture("slots", caption, sheet(rows))
 
 
-def attention_map(weights: Tensor, masks: Tensor) -> Tensor:
-    """Each pixel's share `[B,1,H,W]` of the slots' `weights[B,K]`."""
+def attention_map(perception: Perception, decoder: Decoder, frames: Tensor) -> Tensor:
+    """Each pixel's share `[B,1,H,W]` of the filter's attention."""
+    assert perception.filter is not None
+    slots = perception(frames).slots
+    weights, masks = perception.filter(slots).weights.mean(dim=1), decoder(slots).masks
     # A slot's weight is spread over its mask, so a large background does not outshine an object.
-    density = weights[..., None, None] * masks / masks.sum(dim=(2, 3), keepdim=True).clamp(min=1)
-    return density.sum(dim=1, keepdim=True)
+    areas = masks.sum(dim=(2, 3), keepdim=True).clamp(min=1)
+    return torch.sum(weights[..., None, None] * masks / areas, dim=1, keepdim=True)
 
 
-def _attention(frames: Tensor, masks: Tensor, weights: Tensor, moments: list[int]) -> Picture:
-    heat = attention_map(weights, masks)
+def faded(frames: Tensor, heat: Tensor, moments: list[int]) -> Figure:
+    """Frames `[B,C,H,W]`, and under each a copy that is paler where its `heat` is less."""
     lit = (heat / heat.amax(dim=(2, 3), keepdim=True)).sqrt()
     rows = [
         [(f"step {step}", as_frame(frame)) for step, frame in zip(moments, frames, strict=True)],
         [("", as_frame(frame)) for frame in torch.lerp(0.9 + frames / 10, frames, lit)],
     ]
-    caption = "The filter's attention: the less of it a pixel gets, the more it is faded."
-    return picture("attention", caption, sheet(rows))
+    return sheet(rows)
 
 
 def _predictions(true: Tensor, predicted: Tensor, moments: list[int], run: Experiment) -> Picture:
