@@ -12,6 +12,7 @@ from structrl.analysis.figures import picture
 from structrl.analysis.pictures import faded, sheet
 from structrl.envs.dynobs_rules import PALETTE
 from structrl.envs.minigrid import draw_view
+from structrl.layers import scale_images
 
 FOLDER = ROOT / "docs" / "results"
 SUBTASKS = "to the key", "to open the door", "to the box"
@@ -45,7 +46,7 @@ def levels(task, agents):
 def attention(task):
     """The first seed's episode, and under it the filter's attention."""
     film = runs(task, "partial-reasoning")[0]["film"]
-    frames = torch.from_numpy(PALETTE[film["cells"]]).permute(0, 3, 1, 2) / 255
+    frames = scale_images(torch.from_numpy(PALETTE[film["cells"]]))
     save(f"{task}-attention", faded(frames, torch.tensor(film["heat"])[:, None], film["steps"]))
 
 

@@ -123,6 +123,6 @@ def judge_paired(greater, lesser):
 
 
 def _decide(difference, margin):
-    if not margin or abs(difference) <= margin:
+    if not (margin and abs(difference) > margin):
         return difference, margin, "undecided at this scale"
     return difference, margin, "**supported**" if difference > 0 else "**contradicted**"

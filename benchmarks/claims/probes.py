@@ -43,7 +43,9 @@ def probe(run):
 
 def heat(agent, frames):
     """The share of the filter's attention that each cell `[B,8,8]` gets."""
-    pixels = attention_map(agent.perception, agent.objectives["reconstruction"].decoder, frames)
+    slots = agent.perception(frames).slots
+    masks = agent.objectives["reconstruction"].decoder(slots).masks
+    pixels = attention_map(agent.perception.filter, slots, masks)
     return avg_pool2d(pixels, rules.CELL, divisor_override=1)[:, 0].numpy()
 
 

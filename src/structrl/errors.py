@@ -1,6 +1,6 @@
 """Mistakes of the user's, and the checks that name them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Integral
 
@@ -42,6 +42,11 @@ def require_positive(**values: float) -> None:
     for name, value in values.items():
         if not 0 < value < float("inf"):
             raise UserError(f"{name} must be finite and above 0, not {value}")
+
+
+def require_shape(name: str, found: Sequence[int], wanted: Sequence[int]) -> None:
+    if tuple(found) != tuple(wanted):
+        raise UserError(f"{name} must be {list(wanted)}, not {list(found)}")
 
 
 def require_fraction(**values: float) -> None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from structrl.errors import UserError
+from structrl.errors import UserError, require_shape
 
 
 def mask_illegal(logits: Tensor, legal: Tensor | None) -> Tensor:
@@ -13,6 +13,5 @@ def mask_illegal(logits: Tensor, legal: Tensor | None) -> Tensor:
     if legal is None:
         return logits
     legal = torch.as_tensor(legal)
-    if legal.shape != logits.shape:
-        raise UserError(f"legal must be {list(logits.shape)}, not {list(legal.shape)}")
+    require_shape("legal", legal.shape, logits.shape)
     return logits.where(legal.to(logits.device, torch.bool), -torch.inf)

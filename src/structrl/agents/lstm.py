@@ -9,7 +9,7 @@ from numpy import float32 as f32
 from torch import Tensor
 
 from structrl.arithmetic import tanh
-from structrl.errors import UserError
+from structrl.errors import require_shape
 from structrl.products import TILE_ROWS, multiply, padded_width, panels
 from structrl.threads import Array, row_loop
 
@@ -32,13 +32,11 @@ class TableLSTM:
         _, weight, _ = self._parts
         width = weight.shape[1] // 4
         # The loops check no bounds.
-        for name, part, shape in (
-            ("a carry's output", output, (len(index), width)),
-            ("a carry's cell", cell, (len(index), width)),
-            ("the last actions and rewards", more, (*index.shape, len(weight) - width)),
-        ):
-            if part.shape != shape:
-                raise UserError(f"{name} must be {list(shape)}, not {list(part.shape)}")
+        require_shape("a carry's output", output.shape, (len(index), width))
+        require_shape("a carry's cell", cell.shape, (len(index), width))
+        require_shape(
+            "the last actions and rewards", more.shape, (*index.shape, len(weight) - width)
+        )
         learns = torch.is_grad_enabled()
         outputs, cell = _Steps.apply(*self._parts, index, more, output.float(), cell, learns)
         return outputs, cell

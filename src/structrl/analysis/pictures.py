@@ -11,16 +11,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from structrl.agents import (
-    LatentObjective,
-    ObservationObjective,
-    Perception,
-    ReconstructionObjective,
-)
+from structrl.agents import LatentObjective, ObservationObjective, ReconstructionObjective
 from structrl.analysis.figures import Picture, picture
 from structrl.analysis.watching import Watched, as_frame, watch
 from structrl.config.experiment import Experiment
-from structrl.protocols import Decoder, Reconstruction
+from structrl.protocols import Filter, Reconstruction
 from structrl.training import generators
 
 _MOMENTS = 6
@@ -46,10 +41,11 @@ def _pictures(experiment: Experiment, step: int) -> Iterator[Picture]:
     for objective in agent.objectives.values():
         if isinstance(objective, ReconstructionObjective) and kind == "pixels":
             frames = episode.observation[moments]
-            drawn = objective.decoder(agent.perception(frames).slots)
+            slots = agent.perception(frames).slots
+            drawn = objective.decoder(slots)
             yield _slots(frames[0], Reconstruction._make(part[0] for part in drawn))
             if agent.perception.filter is not None:
-                heat = attention_map(agent.perception, objective.decoder, frames)
+                heat = attention_map(agent.perception.filter, slots, drawn.masks)
                 yield picture("attention", _FADING, faded(frames, heat, moments))
         elif isinstance(objective, ObservationObjective) and not isinstance(
             objective, LatentObjective
@@ -116,11 +112,9 @@ def _slots(frame: Tensor, drawn: Reconstruction) -> Picture:
     return picture("slots", caption, sheet(rows))
 
 
-def attention_map(perception: Perception, decoder: Decoder, frames: Tensor) -> Tensor:
+def attention_map(filter: Filter, slots: Tensor, masks: Tensor) -> Tensor:
     """Each pixel's share `[B,1,H,W]` of the filter's attention."""
-    assert perception.filter is not None
-    slots = perception(frames).slots
-    weights, masks = perception.filter(slots).weights.mean(dim=1), decoder(slots).masks
+    weights = filter(slots).weights.mean(dim=1)
     # A slot's weight is spread over its mask, so a large background does not outshine an object.
     areas = masks.sum(dim=(2, 3), keepdim=True).clamp(min=1)
     return torch.sum(weights[..., None, None] * masks / areas, dim=1, keepdim=True)

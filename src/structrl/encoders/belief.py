@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from structrl.devices import full_precision, has_bfloat16, is_recording
-from structrl.errors import UserError, require_at_least
+from structrl.errors import require_at_least, require_shape
 
 
 class RecurrentBelief(nn.Module):
@@ -37,8 +37,7 @@ class RecurrentBelief(nn.Module):
         The memory is cleared before each step at which `first[batch, time]` is true. It may stay on
         the CPU, which spares a wait for the GPU.
         """
-        if first.shape != inputs.shape[:2]:
-            raise UserError(f"first must be {list(inputs.shape[:2])}, not {list(first.shape)}")
+        require_shape("first", first.shape, inputs.shape[:2])
         inputs = self.norm(inputs.flatten(0, 1)).view_as(inputs)
         # Under autocast the fused LSTM fails on a CPU that lacks bfloat16, and is float16 on a GPU.
         casts = inputs.is_cpu and torch.is_autocast_enabled("cpu") and has_bfloat16(inputs.device)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from structrl.errors import UserError, require_at_least
+from structrl.errors import require_at_least, require_shape
 from structrl.simulators.predictor import with_action
 
 
@@ -85,9 +85,8 @@ class KNNGraphPredictor(nn.Module):
         """
         nodes = with_action(latent, action, self.actions).flatten(0, 1)
         real = torch.ones_like(step, dtype=torch.bool) if mask is None else mask.bool()
-        for name, part in ("step", step), ("mask", real):
-            if part.shape != action.shape:
-                raise UserError(f"{name} must be {list(action.shape)}, not {list(part.shape)}")
+        require_shape("step", step.shape, action.shape)
+        require_shape("mask", real.shape, action.shape)
         real, rank = real.flatten(), step.flatten() if self.causal else None
         distance, index = self._choose(nodes, real, rank, min(self.neighbors, len(nodes)))
         own = torch.arange(len(nodes), device=nodes.device)

@@ -63,7 +63,7 @@ def _distance_factors(nodes: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
 
 @row_loop
 def _search(right: Array, left: Array, rank: Array, found: Array, index: Array) -> None:
-    """Twice as fast as `choose_by`, since no distance leaves the cache."""
+    """Faster than `choose_by`, since no distance leaves the cache."""
     nodes = len(left)
     for block in numba.prange((nodes + _BLOCK - 1) // _BLOCK):
         start, stop = block * _BLOCK, min((block + 1) * _BLOCK, nodes)
